@@ -1,0 +1,51 @@
+"""irc: a graph IR compiler for gradients.
+
+Names load on first use, so that a command pays only for the libraries that it needs.
+"""
+
+from importlib import import_module
+
+from irc._version import __version__
+from irc.errors import Error
+
+TYPE_CHECKING = False  # importing `typing` is a measurable part of start-up
+if TYPE_CHECKING:
+    from typing import Any
+
+_HOMES = {
+    "Program": "irc.runtime.program",
+    "Spec": "irc.core.spec",
+    "bprop_getters": "irc.frontend.registry",
+    "bprops": "irc.frontend.registry",
+    "compile": "irc.runtime.compiled",
+    "constexpr": "irc.frontend.registry",
+    "function": "irc.runtime.function",
+    "grad": "irc.transforms.api",
+    "hessian": "irc.transforms.api",
+    "jacobian": "irc.transforms.api",
+    "jvp": "irc.transforms.api",
+    "load": "irc.runtime.storage",
+    "operator": "irc.ops.base",
+    "save": "irc.runtime.storage",
+    "stop_gradient": "irc.functional",
+    "to_onnx": "irc.runtime.storage",
+    "value_and_grad": "irc.transforms.api",
+    "vjp": "irc.transforms.api",
+    "vmap": "irc.transforms.api",
+}
+_MODULES = ("functional", "ops")
+
+__all__ = ["Error", "__version__", *_HOMES, *_MODULES]
+
+
+def __getattr__(name: str) -> "Any":
+    if name in _MODULES:
+        return import_module(f"irc.{name}")
+    if name not in _HOMES:
+        raise AttributeError(f"module 'irc' has no attribute {name!r}")
+    value = globals()[name] = getattr(import_module(_HOMES[name]), name)
+    return value
+
+
+def __dir__() -> list[str]:
+    return sorted(__all__)

@@ -1,0 +1,48 @@
+"""The errors that irc raises on purpose. Each message names the thing at fault and the cause."""
+
+from collections.abc import Iterable
+
+
+class Error(Exception):
+    """The base of every error of irc's own."""
+
+
+class FormatError(Error):
+    """A file or a graph is malformed."""
+
+
+class CompileError(Error):
+    """Python source that the frontend cannot compile."""
+
+
+class ArgumentError(Error, ValueError):
+    """An input or attribute has the wrong type, shape or value."""
+
+
+class UnsupportedError(Error):
+    """A valid request that irc refuses rather than risk a wrong answer."""
+
+
+class UndecidedError(UnsupportedError):
+    """Python asked for a fact about a symbolic size or value that only run time can give."""
+
+
+class GradientError(Error):
+    """A derivative does not exist, or its rule is missing or malformed."""
+
+
+class LimitError(Error):
+    """A program went past one of the limits in `irc.limits`."""
+
+
+class RaisedError(Error):
+    """A compiled program reached one of its own `raise` statements."""
+
+
+def did_you_mean(name: str, known: Iterable[str]) -> str:
+    """A suffix for a message that suggests the nearest known name, or nothing."""
+    import difflib
+
+    spellings = {candidate.lower(): candidate for candidate in known}
+    nearest = difflib.get_close_matches(name.lower(), spellings, n=1)
+    return f"; did you mean {spellings[nearest[0]]!r}?" if nearest else ""

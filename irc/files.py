@@ -1,0 +1,44 @@
+"""Reading and writing files, with errors that name them and no half-written result."""
+
+import os
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
+from pathlib import Path
+
+from irc.errors import Error
+
+StrPath = str | os.PathLike[str]
+
+
+def read_bytes(path: StrPath) -> bytes:
+    try:
+        return Path(path).read_bytes()
+    except OSError as error:
+        raise Error(f"{path}: cannot read it: {error.strerror or error}") from error
+
+
+@contextmanager
+def replacing(path: StrPath) -> Iterator[Path]:
+    """Yield a temporary path, which takes the place of `path` if the block ends well."""
+    target = Path(path)
+    temporary = target.with_name(f".{target.name}.{os.urandom(4).hex()}.irc-tmp")
+    try:
+        yield temporary
+        os.replace(temporary, target)
+    except OSError as error:
+        raise Error(f"{path}: cannot write it: {error.strerror or error}") from error
+    finally:
+        with suppress(OSError):
+            temporary.unlink()
+
+
+def write_bytes(path: StrPath, data: bytes) -> None:
+    with replacing(path) as temporary:
+        temporary.write_bytes(data)
+
+
+def library_folder(name: str) -> Path:
+    """The built-in `bprop_defs` or `generated`: inside the package, or beside it in a checkout."""
+    package = Path(__file__).resolve().parent
+    installed = package / "_library" / name
+    return installed if installed.is_dir() else package.parent / name

@@ -1,0 +1,1 @@
+"""The generic IR: untyped, functional A-normal form with nested functions."""
