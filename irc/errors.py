@@ -1,6 +1,7 @@
 """The errors that irc raises on purpose. Each message names the thing at fault and the cause."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager
 
 
 class Error(Exception):
@@ -37,6 +38,16 @@ class LimitError(Error):
 
 class RaisedError(Error):
     """A compiled program reached one of its own `raise` statements."""
+
+
+@contextmanager
+def prefixed(subject: str) -> Iterator[None]:
+    """Put `subject`, such as a file's name, before the message of an error from the block."""
+    try:
+        yield
+    except Error as error:
+        error.args = (f"{subject}: {error}",)
+        raise
 
 
 def did_you_mean(name: str, known: Iterable[str]) -> str:

@@ -131,6 +131,7 @@ class Module:
     operator: str | None = None  # the operator whose rule this is, where that is known
     producer: str = "irc"
     metadata: dict[str, str] = field(default_factory=dict)  # kept in the entry graph's attributes
+    producer_version: str = ""  # irc leaves its own out, so that an upgrade changes no file
 
 
 def as_node(value: Any) -> Node:
@@ -143,6 +144,8 @@ def constant_key(value: Any) -> Hashable:
         return ("array", value.dtype.name, value.shape, value.tobytes())
     if isinstance(value, float):
         return ("float", struct.pack("<d", value))
+    if isinstance(value, complex):
+        return ("complex", struct.pack("<dd", value.real, value.imag))
     if isinstance(value, tuple | list):
         return (type(value).__name__, *map(constant_key, value))
     if isinstance(value, Prim):

@@ -1,0 +1,45 @@
+"""Tensor bytes kept beside a model. A model may name files inside its own folder only."""
+
+import os
+import stat
+from pathlib import Path, PureWindowsPath
+
+from irc.errors import FormatError
+from irc.files import StrPath
+
+
+def locate_external(model: StrPath, location: str) -> Path:
+    """The regular file that `location` names, which neither `..` nor a link may lead outside."""
+    spelled = PureWindowsPath(location)  # knows both separators, and drive letters
+    outside = FormatError(f"its data file {location!r} is outside the model's folder")
+    if spelled.drive or spelled.root or ".." in spelled.parts:
+        raise outside
+    try:
+        folder = Path(model).parent.resolve()
+        target = folder.joinpath(*spelled.parts).resolve()
+        if not target.is_relative_to(folder):
+            raise outside
+        mode = target.stat().st_mode
+    except FileNotFoundError:
+        raise FormatError(f"its data file {location!r} is missing") from None
+    except (OSError, ValueError, RuntimeError) as error:  # a NUL in the name, or a loop of links
+        raise FormatError(f"cannot open its data file {location!r}") from error
+    if not stat.S_ISREG(mode):
+        raise FormatError(f"its data file {location!r} is not a regular file")
+    return target
+
+
+def read_external(model: StrPath, location: str, offset: int, length: int) -> bytes:
+    """`length` bytes at `offset` of a data file. The caller adds the model's name to an error."""
+    try:
+        with locate_external(model, location).open("rb") as file:
+            size = os.fstat(file.fileno()).st_size
+            if offset < 0 or length < 0 or offset + length > size:
+                raise FormatError(
+                    f"its data file {location!r} has {size} bytes, "
+                    f"but a tensor takes {length} from offset {offset}"
+                )
+            file.seek(offset)
+            return file.read(length)
+    except OSError as error:
+        raise FormatError(f"cannot read its data file {location!r}: {error.strerror}") from error

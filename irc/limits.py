@@ -1,0 +1,3 @@
+"""Bounds that keep a damaged file from exhausting time or memory. Each is far above real use."""
+
+NESTING = 64  # tuples inside a constant, and brackets inside an expression of the text form

@@ -1,0 +1,1 @@
+"""The MindIR file format: reading it into the generic IR, and writing it from there."""
