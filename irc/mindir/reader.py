@@ -98,7 +98,7 @@ class _Reader:
         file_name = Path(self.path).name
         named_as_rule = file_name.endswith(conventions.RULE_SUFFIX)
         starts_with_self = any(p.name.rpartition(":")[2] in _SELF_NAMES for p in entry.params[:1])
-        is_rule = message.HasField("bprop_hash") or message.HasField("bprop_filepath")
+        is_rule = bool(message.bprop_hash or message.bprop_filepath)
         if not self.is_ours and not self.weights and all(p.type is None for p in entry.params):
             is_rule = is_rule or named_as_rule or starts_with_self
         operator = notes.get(conventions.OPERATOR_KEY)
