@@ -1,0 +1,402 @@
+"""Sizes that may be unknown until run time.
+
+A size is an int or a `Dim`: a polynomial with integer coefficients over atoms. An atom is a
+`Symbol`, which is never negative, or a division, remainder, minimum, maximum or broadcast that did
+not simplify. Comparisons are three-valued: `equal` and `less` give True, False or None, and
+Python's operators raise `UndecidedError` for None, so that no code guesses.
+"""
+
+import itertools
+import math
+import operator
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from typing import Any
+
+from irc.errors import ArgumentError, UndecidedError
+
+Bounds = tuple[float, float]
+_serials = itertools.count()
+
+
+class Symbol:
+    """An unknown size. `source` is the first tensor that had it as a whole dimension."""
+
+    __slots__ = ("key", "name", "source")
+    bounds: Bounds = (0, math.inf)
+
+    def __init__(self, name: str | None = None) -> None:
+        self.name = name
+        self.key = ("", next(_serials))
+        self.source: Any = None
+
+    def __repr__(self) -> str:
+        return self.name or "?"
+
+
+class Formula:
+    """`kind` is a key of `_FORMULAS`."""
+
+    __slots__ = ("args", "bounds", "key", "kind")
+
+    def __init__(self, kind: str, args: Sequence["Size"], bounds: Bounds) -> None:
+        self.kind, self.args, self.bounds = kind, tuple(args), bounds
+        self.key = (kind, tuple(map(_key, args)))
+
+    def __eq__(self, other: object) -> bool:
+        return isinstance(other, Formula) and self.key == other.key
+
+    def __hash__(self) -> int:
+        return hash(self.key)
+
+    def __repr__(self) -> str:
+        return f"{self.kind}({', '.join(map(str, self.args))})"
+
+
+Atom = Symbol | Formula
+Terms = dict[tuple[Atom, ...], int]
+
+
+class Dim:
+    """Arithmetic that leaves the integers is added in `irc.core.methods`."""
+
+    __slots__ = ("key", "terms")
+    __array_ufunc__ = None
+
+    def __init__(self, terms: Terms) -> None:
+        self.terms = dict(sorted(terms.items(), key=lambda term: [a.key for a in term[0]]))
+        self.key = tuple((tuple(a.key for a in atoms), c) for atoms, c in self.terms.items())
+
+    @property
+    def atom(self) -> Atom | None:
+        """The atom that is the whole of this size, if there is one."""
+        if len(self.terms) == 1:
+            ((atoms, coefficient),) = self.terms.items()
+            if coefficient == 1 and len(atoms) == 1:
+                return atoms[0]
+        return None
+
+    @property
+    def symbol(self) -> Symbol | None:
+        atom = self.atom
+        return atom if isinstance(atom, Symbol) else None
+
+    def symbols(self) -> Iterator[Symbol]:
+        for atom in itertools.chain.from_iterable(self.terms):
+            if isinstance(atom, Symbol):
+                yield atom
+            else:
+                for arg in atom.args:
+                    yield from arg.symbols() if isinstance(arg, Dim) else ()
+
+    def __repr__(self) -> str:
+        parts = [
+            "*".join([str(c)] * (c != 1 or not atoms) + [repr(a) for a in atoms])
+            for atoms, c in reversed(self.terms.items())
+        ]
+        return " + ".join(parts).replace("+ -", "- ")
+
+    def __hash__(self) -> int:
+        return hash(self.key)
+
+    def _with(self, other: Any, name: str, exact: Callable[[Any, Any], Any]) -> Any:
+        if is_size(other):
+            return exact(self, other if isinstance(other, Dim) else int(other))
+        return self._beyond_integers(name, other)
+
+    def _beyond_integers(self, name: str, other: Any) -> Any:
+        return NotImplemented
+
+    def __add__(self, other: Any) -> Any:
+        return self._with(other, "__add__", _add)
+
+    def __sub__(self, other: Any) -> Any:
+        return self._with(other, "__sub__", lambda a, b: _add(a, -b))
+
+    def __rsub__(self, other: Any) -> Any:
+        return self._with(other, "__rsub__", lambda a, b: _add(-a, b))
+
+    def __mul__(self, other: Any) -> Any:
+        return self._with(other, "__mul__", _multiply)
+
+    def __floordiv__(self, other: Any) -> Any:
+        return self._with(other, "__floordiv__", _floordiv)
+
+    def __rfloordiv__(self, other: Any) -> Any:
+        return self._with(other, "__rfloordiv__", lambda a, b: _floordiv(b, a))
+
+    def __mod__(self, other: Any) -> Any:
+        return self._with(other, "__mod__", _mod)
+
+    def __rmod__(self, other: Any) -> Any:
+        return self._with(other, "__rmod__", lambda a, b: _mod(b, a))
+
+    def __pow__(self, other: Any) -> Any:
+        if isinstance(other, int) and 0 <= other <= 8:
+            return math.prod([self] * other)
+        return self._beyond_integers("__pow__", other)
+
+    __radd__ = __add__
+    __rmul__ = __mul__
+
+    def __neg__(self) -> "Dim":
+        return Dim({atoms: -c for atoms, c in self.terms.items()})
+
+    def __pos__(self) -> "Dim":
+        return self
+
+    def __abs__(self) -> "Size":
+        return maximum(self, -self) if bounds(self)[0] < 0 else self
+
+    def _decide(self, sign: str, other: Any, test: Callable[[Any, Any], bool | None]) -> Any:
+        if not isinstance(other, float) and not is_size(other):
+            return NotImplemented
+        answer = test(self, other) if is_size(other) else None
+        if answer is None:
+            raise UndecidedError(
+                f"whether {self} {sign} {other} is not known until run time: "
+                "use a fixed size, or branch inside an @irc.function"
+            )
+        return answer
+
+    def __eq__(self, other: object) -> Any:
+        return self._decide("==", other, equal)
+
+    def __lt__(self, other: Any) -> Any:
+        return self._decide("<", other, less)
+
+    def __le__(self, other: Any) -> Any:
+        return self._decide("<=", other, lambda a, b: less(a, b + 1))
+
+    def __gt__(self, other: Any) -> Any:
+        return self._decide(">", other, lambda a, b: less(b, a))
+
+    def __ge__(self, other: Any) -> Any:
+        return self._decide(">=", other, lambda a, b: less(b, a + 1))
+
+    def __bool__(self) -> bool:
+        return self != 0
+
+    def __index__(self) -> int:
+        raise UndecidedError(f"the size {self} is not known until run time, but a number is needed")
+
+
+Size = Any  # int | Dim; arithmetic on either gives either
+Shape = tuple[Size, ...]
+
+
+def is_size(value: Any) -> bool:
+    kind = type(value)
+    return kind is int or kind is Dim or kind is bool or _is_numpy_integer(kind)
+
+
+def _is_numpy_integer(kind: type) -> bool:
+    return kind.__module__ == "numpy" and "int" in kind.__name__
+
+
+def fresh(name: str | None = None) -> Dim:
+    return _of(Symbol(name))
+
+
+def _of(atom: Atom) -> Dim:
+    return Dim({(atom,): 1})
+
+
+def _key(size: Size) -> Any:
+    return size.key if isinstance(size, Dim) else (((), size),)
+
+
+def terms_of(size: Size) -> Terms:
+    return size.terms if isinstance(size, Dim) else {(): size}
+
+
+def _normal(terms: Terms) -> Size:
+    terms = {atoms: c for atoms, c in terms.items() if c}
+    return Dim(terms) if any(terms) else terms.get((), 0)
+
+
+def _add(a: Size, b: Size) -> Size:
+    terms = dict(terms_of(a))
+    for atoms, c in terms_of(b).items():
+        terms[atoms] = terms.get(atoms, 0) + c
+    return _normal(terms)
+
+
+def _multiply(a: Size, b: Size) -> Size:
+    terms: Terms = {}
+    for (left, c), (right, d) in itertools.product(terms_of(a).items(), terms_of(b).items()):
+        atoms = tuple(sorted(left + right, key=lambda atom: atom.key))
+        terms[atoms] = terms.get(atoms, 0) + c * d
+    return _normal(terms)
+
+
+def _exact_quotient(a: Size, b: Size) -> Size | None:
+    """Long division by the leading term, which finds the quotients that a reshape needs."""
+
+    def leading(size: Size) -> tuple[tuple[Atom, ...], int]:
+        return max(terms_of(size).items(), key=lambda t: (len(t[0]), [x.key for x in t[0]]))
+
+    divisor_atoms, divisor = leading(b)
+    quotient: Size = 0
+    for _ in range(64):
+        if same(a, 0):
+            return quotient
+        atoms, coefficient = leading(a)
+        remaining = list(atoms)
+        for atom in divisor_atoms:
+            if atom not in remaining:
+                return None
+            remaining.remove(atom)
+        if coefficient % divisor:
+            return None
+        step = _normal({tuple(remaining): coefficient // divisor})
+        quotient, a = quotient + step, a - step * b
+    return None
+
+
+def _floordiv(a: Size, b: Size) -> Size:
+    if isinstance(b, Dim):
+        exact = _exact_quotient(a, b)
+        if exact is not None:
+            return exact
+        (low, high), positive = bounds(a), bounds(b)[0] >= 0
+        span = (0, high) if low >= 0 and positive else (-math.inf, math.inf)
+        return _of(Formula("floordiv", (a, b), span))
+    if b == 0:
+        raise ZeroDivisionError("a size is divided by zero")
+    if b < 0:
+        return _floordiv(-a, -b)
+    whole = _normal({k: c // b for k, c in terms_of(a).items() if not k or c % b == 0})
+    rest = a - whole * b
+    low, high = (x if math.isinf(x) else x // b for x in bounds(rest))
+    return whole + (int(low) if low == high else _of(Formula("floordiv", (rest, b), (low, high))))
+
+
+def _mod(a: Size, b: Size) -> Size:
+    rest = a - b * _floordiv(a, b)
+    if isinstance(rest, int):
+        return rest
+    low, high = bounds(b)
+    return _of(Formula("mod", (a, b), (min(low + 1, 0), max(high - 1, 0))))
+
+
+def bounds(size: Size) -> Bounds:
+    total: Bounds = (0, 0)
+    for atoms, coefficient in terms_of(size).items():
+        span: Bounds = (coefficient, coefficient)
+        for atom in atoms:
+            corners = [x * y if x and y else 0 for x in span for y in atom.bounds]
+            span = (min(corners), max(corners))
+        total = (total[0] + span[0], total[1] + span[1])
+    return total
+
+
+def less(a: Size, b: Size) -> bool | None:
+    low, high = bounds(b - a)
+    return True if low > 0 else False if high <= 0 else None
+
+
+def equal(a: Size, b: Size) -> bool | None:
+    difference = a - b
+    if not isinstance(difference, Dim):
+        return bool(difference == 0)
+    low, high = bounds(difference)
+    return False if low > 0 or high < 0 else None
+
+
+def same(a: Size, b: Size) -> bool:
+    """Whether the sizes are sure to be equal."""
+    if isinstance(a, Dim):
+        return isinstance(b, Dim) and a.key == b.key
+    return not isinstance(b, Dim) and a == b
+
+
+def differ(a: Size, b: Size) -> bool:
+    """Whether the sizes are sure to differ."""
+    return equal(a, b) is False
+
+
+def same_shape(a: Sequence[Size], b: Sequence[Size]) -> bool:
+    return len(a) == len(b) and all(map(same, a, b))
+
+
+def shapes_differ(a: Sequence[Size], b: Sequence[Size]) -> bool:
+    return len(a) != len(b) or any(map(differ, a, b))
+
+
+def is_static(shape: Sequence[Size]) -> bool:
+    return Dim not in map(type, shape)
+
+
+def _extreme(kind: str, a: Size, b: Size, pick: Callable[..., Any]) -> Size:
+    for low, high in ((a, b), (b, a)):
+        if less(low, high + 1):
+            return low if pick is min else high
+    for outer, inner in ((a, b), (b, a)):
+        atom = outer.atom if isinstance(outer, Dim) else None
+        if isinstance(atom, Formula) and atom.kind == kind and _key(inner) in atom.key[1]:
+            return outer
+    (a_low, a_high), (b_low, b_high) = bounds(a), bounds(b)
+    return _of(Formula(kind, sorted((a, b), key=_key), (pick(a_low, b_low), pick(a_high, b_high))))
+
+
+def minimum(a: Size, b: Size) -> Size:
+    return _extreme("min", a, b, min)
+
+
+def maximum(a: Size, b: Size) -> Size:
+    return _extreme("max", a, b, max)
+
+
+def broadcast(*sizes: Size) -> Size:
+    """The size that these broadcast to. An unknown one is taken to be compatible."""
+    fixed = {size for size in sizes if not isinstance(size, Dim)} - {1}
+    if len(fixed) > 1:
+        raise ArgumentError(f"the sizes {' and '.join(map(str, sorted(fixed)))} do not broadcast")
+    if fixed:
+        return fixed.pop()
+    parts: dict[Any, Dim] = {}
+    for size in sizes:
+        if isinstance(size, Dim):
+            atom = size.atom
+            nested = isinstance(atom, Formula) and atom.kind == "broadcast"
+            parts.update((part.key, part) for part in (atom.args if nested else [size]))  # type: ignore[union-attr]
+    if len(parts) < 2:
+        return next(iter(parts.values()), 1)
+    return _of(Formula("broadcast", [parts[key] for key in sorted(parts)], (0, math.inf)))
+
+
+def broadcast_shapes(*shapes: Sequence[Size]) -> Shape:
+    first = tuple(shapes[0])
+    if all(same_shape(first, shape) for shape in shapes[1:]):
+        return first
+    columns = itertools.zip_longest(*map(reversed, shapes), fillvalue=1)
+    try:
+        return tuple(broadcast(*column) for column in columns)[::-1]
+    except ArgumentError:
+        listed = " and ".join(str(tuple(shape)) for shape in shapes)
+        raise ArgumentError(f"the shapes {listed} do not broadcast") from None
+
+
+_FORMULAS: dict[str, Callable[..., Size]] = {
+    "floordiv": operator.floordiv,
+    "mod": operator.mod,
+    "min": minimum,
+    "max": maximum,
+    "broadcast": broadcast,
+}
+
+
+def substitute(size: Size, values: Mapping[Symbol, Size]) -> Size:
+    """The size with the given symbols replaced; the others stay."""
+    if not isinstance(size, Dim):
+        return size
+
+    def value(atom: Atom) -> Size:
+        if isinstance(atom, Symbol):
+            return values[atom] if atom in values else _of(atom)
+        args = [substitute(arg, values) for arg in atom.args]
+        if atom.kind in ("floordiv", "mod") and same(args[1], 0):
+            return 0  # only a reshape of an empty array divides by an unknown size that is 0
+        return _FORMULAS[atom.kind](*args)
+
+    return sum(c * math.prod(map(value, atoms)) for atoms, c in size.terms.items())
