@@ -139,7 +139,13 @@ def _scan_kernel(
 
 
 def _rebuild_scan(
-    *operands: Tensor, body: Graph, carried: int, scanned: int, length: Size, reverse: bool, rows: Any
+    *operands: Tensor,
+    body: Graph,
+    carried: int,
+    scanned: int,
+    length: Size,
+    reverse: bool,
+    rows: Any,
 ) -> list[Array]:
     def step(carry: Tensors, row: Tensors) -> tuple[Tensors, Tensors]:
         results = replay(body, [*carry, *row, *operands[carried + scanned :]])

@@ -70,7 +70,9 @@ def asarray(value: Any) -> Array:
     if not isinstance(value, np.ndarray | np.generic):
         raise ArgumentError(f"expected an array or a number, got {value!r:.60}")
     array = np.asarray(value)
-    return constant(array if array.dtype in dtypes.SUPPORTED else array.astype(as_dtype(array.dtype)))
+    return constant(
+        array if array.dtype in dtypes.SUPPORTED else array.astype(as_dtype(array.dtype))
+    )
 
 
 def _from_sequence(items: Sequence[Any]) -> Tensor:
