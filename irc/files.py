@@ -42,3 +42,24 @@ def library_folder(name: str) -> Path:
     package = Path(__file__).resolve().parent
     installed = package / "_library" / name
     return installed if installed.is_dir() else package.parent / name
+
+
+def files_under(folder: Path) -> list[Path]:
+    """A folder's files at any depth, sorted, without hidden ones, caches and environments."""
+    found, seen = [], set()
+    for parent, folders, names in os.walk(folder, followlinks=True):
+        real = os.path.realpath(parent)
+        if real in seen or "pyvenv.cfg" in names:
+            folders.clear()
+            continue
+        seen.add(real)
+        folders[:] = sorted(f for f in folders if not f.startswith(".") and f != "__pycache__")
+        found += [Path(parent, name) for name in sorted(names) if not name.startswith(".")]
+    return found
+
+
+def make_folder(path: Path) -> None:
+    try:
+        path.mkdir(parents=True, exist_ok=True)
+    except OSError as error:
+        raise Error(f"{path}: cannot make this folder: {error.strerror or error}") from error

@@ -36,6 +36,13 @@ class Prim:
     settings_trail: bool = False
 
 
+@dataclass(frozen=True, slots=True, eq=False)
+class Host:
+    """A live Python callable, such as a Program or `irc.grad`. No file can hold one."""
+
+    function: Any
+
+
 @dataclass(frozen=True, slots=True)
 class Namespace:
     """A module's name: the first argument of `resolve`. It is never imported."""

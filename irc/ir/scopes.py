@@ -7,7 +7,7 @@ captures when it is made, so a node that mentions a graph runs after that graph'
 from collections.abc import Iterator
 
 from irc.errors import FormatError
-from irc.ir.nodes import Apply, Const, Graph, Node, Param
+from irc.ir.nodes import Apply, Builtin, Const, Graph, Node, Param
 
 
 def uses(graph: Graph) -> Iterator[Node]:
@@ -20,6 +20,18 @@ def uses(graph: Graph) -> Iterator[Node]:
 def graph_of(node: Node) -> Graph | None:
     """The graph that a constant holds, if it holds one."""
     return node.value if type(node) is Const and type(node.value) is Graph else None
+
+
+def builtin_of(node: Node) -> str | None:
+    """The name of the builtin that a node applies, if it applies one."""
+    if type(node) is Apply and type(node.callee) is Const and type(node.callee.value) is Builtin:
+        return node.callee.value.name
+    return None
+
+
+def _in_running_order(node: Apply) -> tuple[Node, ...]:
+    # Depend's second operand is a check, which must speak before the value fails in its own way.
+    return node.args[::-1] if builtin_of(node) == "Depend" else node.operands
 
 
 class Scopes:
@@ -69,7 +81,8 @@ class Scopes:
                     continue
                 if node not in finished:
                     finished[node] = False
-                    stack.append((node, (n for used in node.operands for n in self.needs(used))))
+                    operands = _in_running_order(node)
+                    stack.append((node, (n for used in operands for n in self.needs(used))))
                     break
                 if not finished[node]:
                     raise FormatError(f"node {node.name!r} depends on itself (a cycle)")

@@ -1,0 +1,270 @@
+"""Refuses a change in place that Python would show through another name.
+
+The IR's lists and dicts are values, so `items.append(x)` rebinds `items`. That is Python's meaning
+only if the function made the object and nothing else that is still read can reach it. To know, this
+tracks for each name the places where its object, and the objects inside it, may have been made.
+"""
+
+import ast
+from collections.abc import Callable, Iterable
+from dataclasses import dataclass
+from typing import Any
+
+from irc.frontend import prelude
+from irc.frontend.definition import Definition
+from irc.frontend.steps import Assign, Block, Continue, Define, If, Raise, Return, Update, While
+from irc.ir.nodes import Builtin, Class, Prim
+
+_NEW_CONTAINERS = ("list", "dict", "sorted", "make_list")
+_NEW_ARRAYS = ("zeros", "ones", "full", "zeros_like", "ones_like", "full_like", "eye", "arange")
+_NUMBERS = ("len", "int", "float", "bool", "str", "isinstance", "make_range", "any", "all")
+_VIEWS = ("iterable", "enumerate", "zip", "reversed")  # Python reads through these as it goes
+
+
+@dataclass(frozen=True)
+class _Site:
+    """Where an object was made. In a loop, `old` tells earlier objects from the newest."""
+
+    node: ast.AST | None
+    container: bool = False
+    old: bool = False
+
+
+_OUTSIDE = _Site(None)
+Sites = frozenset[_Site]
+
+
+@dataclass(frozen=True)
+class _Object:
+    made: Sites = frozenset()
+    holds: Sites = frozenset()
+    watches: Sites = frozenset()  # what an iterator walks
+
+    def __or__(self, other: "_Object") -> "_Object":
+        return _Object(
+            self.made | other.made, self.holds | other.holds, self.watches | other.watches
+        )
+
+    @property
+    def reach(self) -> Sites:
+        return self.made | self.holds | self.watches
+
+    @property
+    def item(self) -> "_Object":
+        return _Object(self.holds, self.holds)
+
+
+_FOREIGN = _Object(frozenset([_OUTSIDE]), frozenset([_OUTSIDE]))
+State = dict[str, _Object]
+
+
+def check_aliasing(definition: Definition, resolve: Callable[[ast.expr], Any]) -> None:
+    """`resolve` gives the IR constant that a callee names, where that is known."""
+    updates = [step for step in definition.steps if isinstance(step, Update)]
+    for step in updates:
+        if step.name not in definition.locals:
+            raise definition.source.error(
+                step.origin,
+                f"`{step.name}` belongs to an enclosing scope and cannot be changed here; "
+                "return the new value instead",
+            )
+    if updates:
+        _Checker(definition, resolve).block(definition.body, {}, [])
+
+
+def _join(states: Iterable[State | None]) -> State | None:
+    reached = [state for state in states if state is not None]
+    if not reached:
+        return None
+    joined: State = {}
+    for state in reached:
+        for name, value in state.items():
+            joined[name] = joined.get(name, value) | value
+    return joined
+
+
+class _Checker:
+    def __init__(self, definition: Definition, resolve: Callable[[ast.expr], Any]) -> None:
+        self.definition = definition
+        self.resolve = resolve
+        self.start: State = dict.fromkeys(definition.parameters, _FOREIGN)
+
+    def block(self, block: Block, state: State, continued: list[State]) -> State | None:
+        state = dict(state or self.start)
+        for step in block:
+            after: State | None = state
+            match step:
+                case Assign():
+                    self.age(step.value, state)
+                    if getattr(step.value, "in_place", False):
+                        self.check_item(step, state)
+                    value = self.value(step.value, state)
+                    for target in step.targets:
+                        self.bind(target, value, state)
+                case Define():
+                    defaults = [*step.function.args.defaults, *step.function.args.kw_defaults]
+                    state[step.name] = _Object(holds=self.reach(filter(None, defaults), state))
+                case Update():
+                    self.age(step.value, state)
+                    self.update(step, state)
+                case If():
+                    after = _join(self.block(b, state, continued) for b in (step.body, step.orelse))
+                case While():
+                    after = self.loop(step, state)
+                case Continue():
+                    continued.append(state)
+                    return None
+                case Return() | Raise():
+                    return None
+            if after is None:
+                return None
+            state = after
+        return state
+
+    def loop(self, step: While, state: State) -> State:
+        while True:
+            continued: list[State] = []
+            end = self.block(step.body, state, continued)
+            joined = _join([state, end, *continued]) or {}
+            if joined == state:
+                return state
+            state = joined
+
+    def age(self, expression: ast.expr, state: State) -> None:
+        """What the expression made on an earlier trip is not what it makes now."""
+        nodes = set(ast.walk(expression))
+
+        def aged(sites: Sites) -> Sites:
+            return frozenset(
+                _Site(site.node, site.container, True) if site.node in nodes else site
+                for site in sites
+            )
+
+        for name, value in state.items():
+            if any(site.node in nodes for site in value.reach):
+                state[name] = _Object(aged(value.made), aged(value.holds), aged(value.watches))
+
+    def bind(self, target: ast.expr, value: _Object, state: State) -> None:
+        if isinstance(target, ast.Name):
+            state[target.id] = value
+        elif isinstance(target, ast.Tuple | ast.List):
+            for part in target.elts:
+                if isinstance(part, ast.Starred):
+                    self.bind(part.value, _new(part, value.holds, container=True), state)
+                else:
+                    self.bind(part, value.item, state)
+
+    def update(self, step: Update, state: State) -> None:
+        target = state.get(step.name, _Object())
+        stored = _union(self.value(part, state).reach for part in step.stored)
+        changed = target.made
+        if step.augmented:
+            listed = any(site.container for site in self.value(step.stored[0], state).made)
+            if not listed and not any(site.container for site in changed):
+                state[step.name] = self.value(step.value, state)
+                return
+            if not listed:
+                changed = frozenset(site for site in changed if site.container)
+                if isinstance(step.value, ast.BinOp) and isinstance(step.value.op, ast.Add):
+                    _extend_with_any_sequence(step, step.value)
+        if _OUTSIDE in changed:
+            problem = "may be an object that other code holds"
+        else:
+            others = sorted(
+                name
+                for name in step.live - {step.name}
+                if name in state and state[name].reach & changed
+            )
+            if not others:
+                state[step.name] = target | _Object(holds=stored)
+                return
+            named = [name for name in others if not name.startswith(".")]
+            problem = f"may also be reached through `{named[0]}`" if named else "is being iterated"
+        raise self.definition.source.error(
+            step.origin,
+            f"`{step.name}` {problem}, so it cannot be changed in place; change a copy "
+            f"(`{step.name} = list({step.name})`) or build a new value",
+        )
+
+    def check_item(self, step: Assign, state: State) -> None:
+        """`table[key] += items` changes the list inside the table, whoever else holds it."""
+        assert isinstance(step.value, ast.BinOp)
+        if any(site.container for site in self.value(step.value.right, state).made):
+            raise self.definition.source.error(
+                step.origin,
+                "a list inside another value cannot be changed in place; write `a[i] = a[i] + b`",
+            )
+
+    def reach(self, expressions: Iterable[ast.AST], state: State) -> Sites:
+        names = _union(self.definition.reads(node) for node in expressions)
+        return _union(state[name].reach for name in names if name in state) | {_OUTSIDE}
+
+    def value(self, node: ast.expr, state: State) -> _Object:
+        match node:
+            case ast.Name(name):
+                return state.get(name, _Object() if name in self.definition.locals else _FOREIGN)
+            case ast.Constant() | ast.Compare() | ast.JoinedStr() | ast.UnaryOp():
+                return _new(node)
+            case ast.List(items) | ast.Tuple(items):
+                held = _union(self.value(item, state).reach for item in items)
+                return _new(node, held, container=isinstance(node, ast.List))
+            case ast.Dict(_, items):
+                return _new(node, _union(self.value(v, state).reach for v in items), container=True)
+            case ast.Starred(inner):
+                return self.value(inner, state).item
+            case ast.ListComp() | ast.DictComp():
+                # The items may be new lists, which nothing else holds unless they were read.
+                return _new(node, self.reach([node], state), container=True)
+            case ast.BinOp(left, _, right):
+                both = self.value(left, state) | self.value(right, state)
+                return _new(node, both.holds, any(site.container for site in both.made))
+            case ast.IfExp(_, first, second):
+                return self.value(first, state) | self.value(second, state)
+            case ast.Subscript(base, key):
+                whole = self.value(base, state)
+                arrays = frozenset(site for site in whole.made if not site.container)
+                if not isinstance(key, ast.Slice):
+                    return whole.item | _Object(arrays)  # part of an array is a view of it
+                return _new(node, whole.holds, arrays != whole.made) | _Object(arrays)
+            case ast.Call():
+                return self.call(node, state)
+        reach = self.reach([node], state)
+        return _Object(reach, reach)
+
+    def call(self, node: ast.Call, state: State) -> _Object:
+        callee = self.resolve(node.func)
+        if isinstance(node.func, ast.Attribute) and node.func.attr == "copy" and callee is None:
+            whole = self.value(node.func.value, state)
+            return _new(node, whole.holds, any(site.container for site in whole.made))
+        if isinstance(callee, Builtin | Class | Prim):
+            given = _Object()
+            for argument in [*node.args, *(keyword.value for keyword in node.keywords)]:
+                given |= self.value(argument, state)
+            name = callee.name.removeprefix("F.")
+            if name in _NEW_CONTAINERS or name == "tuple":
+                held = given.reach if node.keywords or name == "make_list" else given.holds
+                return _new(node, held, container=name != "tuple")
+            if name in _NEW_ARRAYS or name in _NUMBERS or name.startswith("math."):
+                return _new(node)
+            if name in _VIEWS:
+                return _Object(holds=given.holds, watches=given.made | given.watches)
+            if "." in callee.name or not isinstance(callee, Builtin):
+                # An operator keeps no list, but its result may be a view of an array.
+                arrays = frozenset(site for site in given.reach if not site.container)
+                return _FOREIGN | _Object(arrays, arrays)
+        reach = self.reach([node], state)
+        return _Object(reach, reach)
+
+
+def _new(node: ast.AST, holds: Sites = frozenset(), container: bool = False) -> _Object:
+    return _Object(frozenset([_Site(node, container)]), holds)
+
+
+def _union(sets: Iterable[frozenset[Any]]) -> frozenset[Any]:
+    return frozenset().union(*sets)
+
+
+def _extend_with_any_sequence(step: Update, sum_: ast.BinOp) -> None:
+    """`a_list += a_tuple` is allowed, though `a_list + a_tuple` is not."""
+    function = ast.copy_location(ast.Constant(prelude.add_in_place), sum_)  # type: ignore[arg-type]
+    step.value = ast.copy_location(ast.Call(function, [sum_.left, sum_.right], []), sum_)

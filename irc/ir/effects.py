@@ -1,0 +1,67 @@
+"""Which nodes may reach a `raise`, and so must run even where nothing uses their value."""
+
+from collections.abc import Sequence
+
+from irc.ir.nodes import Apply, Builtin, Class, Const, Graph, Host, Node
+from irc.ir.scopes import builtin_of, graph_of, uses
+
+
+def raising_nodes(graphs: Sequence[Graph]) -> set[Apply]:
+    """Errs on the safe side: a call of an unknown function may call any that is passed around."""
+    if not any(_is_source(node) for graph in graphs for node in uses(graph)):
+        return set()
+    callers: dict[Graph | None, list[tuple[Graph, Apply]]] = {}  # None: an unknown function
+    pending: list[tuple[Graph, Apply]] = []
+    passed: list[Node] = []
+    for graph in graphs:
+        passed.append(graph.output)
+        for node in graph.nodes:
+            if builtin_of(node) not in ("Switch", "while_loop"):
+                passed.extend(node.args)
+            for target in _targets(node):
+                if _is_source(target):
+                    pending.append((graph, node))
+                elif type(target) is not Const or graph_of(target):
+                    callers.setdefault(graph_of(target), []).append((graph, node))
+    passed_graphs = set(map(graph_of, passed))
+    if any(map(_is_source, passed)):
+        pending.extend(callers.pop(None, ()))
+    raising = set()
+    while pending:
+        graph, node = pending.pop()
+        raising.add(node)
+        pending.extend(callers.pop(graph, ()))
+        if graph in passed_graphs:
+            pending.extend(callers.pop(None, ()))
+    return raising
+
+
+def keep_effects(graph: Graph, effects: Sequence[Node]) -> None:
+    """Make the graph evaluate `effects`, in order, before the rest of its output."""
+    if effects and effects[-1] is graph.output:
+        effects = effects[:-1]
+    if effects:
+        joined = effects[0] if len(effects) == 1 else graph.apply(Builtin("MakeTuple"), *effects)
+        graph.output = graph.apply(Builtin("Depend"), graph.output, joined)
+
+
+def _is_source(node: Node) -> bool:
+    if type(node) is not Const:
+        return False
+    return type(node.value) is Host or (type(node.value) is Builtin and node.value.name == "raise")
+
+
+def _targets(node: Apply) -> Sequence[Node]:
+    """The functions that an application calls, leaving out operators and methods."""
+    name = builtin_of(node)
+    if name == "while_loop":
+        return node.args[:2]
+    callee = node.args[0] if name == "unpack_call" else node.callee
+    if type(callee) is Apply:
+        maker = builtin_of(callee)
+        if maker == "Switch":
+            return callee.args[1:]
+        made_by = callee.args[0] if maker == "unpack_call" else callee.callee
+        if maker == "getattr" or (type(made_by) is Const and type(made_by.value) is Class):
+            return ()
+    return (callee,)

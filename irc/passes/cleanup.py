@@ -1,0 +1,103 @@
+"""The passes that remove what is repeated or unused, and that fix order and names."""
+
+from collections.abc import Hashable, Iterator
+from itertools import count
+
+from irc.ir.effects import keep_effects, raising_nodes
+from irc.ir.nodes import Apply, Builtin, Const, Graph, Host, Module, Node, constant_key
+from irc.ir.scopes import Scopes, builtin_of
+from irc.passes.sweep import graphs_of, sweep
+
+
+def dce(module: Module) -> bool:
+    """Keep the nodes that each output needs, in running order."""
+    changed = False
+    while True:
+        scopes = Scopes(module.entry)
+        again = False
+        for graph in scopes.graphs:
+            live = scopes.schedule(graph)
+            if len(live) < len(graph.nodes):
+                changed = True
+                again = again or len(scopes.graphs) > 1  # a dead node may have captured another
+            graph.nodes = live
+        if not again:
+            return changed
+
+
+def cse(module: Module) -> bool:
+    """Within one graph, equal applications become one. A host function may not be pure."""
+    seen: dict[Hashable, Apply] = {}
+
+    def visit(graph: Graph, node: Apply) -> Node | None:
+        if type(node.callee) is Const and type(node.callee.value) is Host:
+            return None
+        first = seen.setdefault((graph, _key(node.callee), *map(_key, node.args)), node)
+        return None if first is node else first
+
+    return sweep(module, visit)
+
+
+def _key(node: Node) -> Hashable:
+    if type(node) is not Const:
+        return node
+    return node.value if type(node.value) is Builtin else constant_key(node.value)
+
+
+def gather_effects(module: Module) -> bool:
+    """Leave each graph one `Depend`, at its output, where it hides nothing from the rewrites."""
+    graphs = list(graphs_of(module))
+    if not any(builtin_of(node) == "Depend" for graph in graphs for node in graph.nodes):
+        return False
+    scopes = Scopes(module.entry)
+    before = {}
+    for graph in graphs:
+        graph.nodes = scopes.schedule(graph)
+        before[graph] = _summary(graph)
+    effects: dict[Graph, list[Node]] = {graph: [] for graph in graphs}
+
+    def strip(graph: Graph, node: Apply) -> Node | None:
+        if builtin_of(node) != "Depend":
+            return None
+        effects[graph].append(node.args[1])
+        return node.args[0]
+
+    sweep(module, strip)
+    raising = raising_nodes(graphs)
+    scopes = Scopes(module.entry)
+    needed = {node for graph in scopes.graphs for node in scopes.schedule(graph)}
+    for graph in graphs:
+        wanted = {node for effect in effects[graph] for node in _parts(effect)}
+        keep_effects(
+            graph, [n for n in graph.nodes if n in wanted and (n in raising or n not in needed)]
+        )
+    return any(_summary(graph) != before[graph] for graph in graphs)
+
+
+def _parts(effect: Node) -> Iterator[Node]:
+    pending = [effect]
+    seen = set()
+    while pending:
+        node = pending.pop()
+        if isinstance(node, Apply) and node not in seen:
+            seen.add(node)
+            if builtin_of(node) == "MakeTuple":
+                pending.extend(node.args)
+            else:
+                yield node
+
+
+def _summary(graph: Graph) -> tuple[int, set[Node]]:
+    depends = [node for node in graph.nodes if builtin_of(node) == "Depend"]
+    return len(depends), {part for node in depends for part in _parts(node.args[1])}
+
+
+def canonicalize(module: Module) -> bool:
+    """Number everything in running order. Only the entry and its parameters keep their names."""
+    numbers = count(1)
+    for position, graph in enumerate(graphs_of(module)):
+        if position:
+            graph.name = f"g{position}"
+        for node in [*graph.params, *graph.nodes] if position else graph.nodes:
+            node.name = str(next(numbers))
+    return False
