@@ -106,7 +106,7 @@ def _remove_if_ours(out: Path, operator: str) -> bool:
     try:
         module = read(path)
         # A renamed copy is the user's doing, though irc made its bytes.
-        ours = module.producer == "irc" and module.entry.name == f"{operator}_bprop"
+        ours = module.producer == "irc" and module.operator == operator
         if ours and module.is_rule and not path.is_symlink():
             path.unlink()
     except (Error, OSError):

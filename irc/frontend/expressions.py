@@ -1,4 +1,4 @@
-"""Expressions. Whatever Python may skip (`and`, `or`, `a if c else b`) goes in a graph of its own."""
+"""Expressions. Whatever Python may skip (`and`, `or`, `a if c else b`) gets a graph of its own."""
 
 import ast
 from collections.abc import Callable

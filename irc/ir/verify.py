@@ -15,7 +15,7 @@ from irc.ir.scopes import Scopes, graph_of, uses
 
 _ATOMS = (
     *(type(None), bool, int, float, complex, str, np.ndarray, np.generic, np.dtype),
-    *(Builtin, nodes.Class, nodes.Namespace, nodes.Symbol, nodes.Token),
+    *(Builtin, nodes.Host, nodes.Class, nodes.Namespace, nodes.Symbol, nodes.Token),
 )
 
 

@@ -67,10 +67,11 @@ def gather_effects(module: Module) -> bool:
     scopes = Scopes(module.entry)
     needed = {node for graph in scopes.graphs for node in scopes.schedule(graph)}
     for graph in graphs:
-        wanted = {node for effect in effects[graph] for node in _parts(effect)}
-        keep_effects(
-            graph, [n for n in graph.nodes if n in wanted and (n in raising or n not in needed)]
-        )
+        parts = dict.fromkeys(node for effect in effects[graph] for node in _parts(effect))
+        kept = [node for node in parts if node in raising or node not in needed]
+        position = {node: index for index, node in enumerate(graph.nodes)}
+        keep_effects(graph, sorted(kept, key=lambda node: position.get(node, -1)))
+    dce(module)
     return any(_summary(graph) != before[graph] for graph in graphs)
 
 

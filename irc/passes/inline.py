@@ -45,13 +45,13 @@ def _inline_calls(
             # A graph that arrives by substitution may arrive in several places: it waits a round.
             callee = graph_of(node.callee)
             substitute(node, replaced)
-            if callee and len(callee.params) == len(node.args):
-                if callee in movable or callee in leaves:
-                    body = _copy(leaves[callee]) if callee in leaves else callee
-                    moved.add(body)
-                    replaced.update(zip(body.params, node.args, strict=True))
-                    stack.append((node, body.output, iter(body.nodes)))
-                    break
+            wanted = callee in movable or callee in leaves
+            if callee and wanted and len(callee.params) == len(node.args):
+                body = _copy(leaves[callee]) if callee in leaves else callee
+                moved.add(body)
+                replaced.update(zip(body.params, node.args, strict=True))
+                stack.append((node, body.output, iter(body.nodes)))
+                break
             graph.nodes.append(node)
         else:
             stack.pop()
