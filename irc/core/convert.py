@@ -112,9 +112,9 @@ def promote(*values: Array) -> list[Array]:
         return tensors
     dtype = result_type(*tensors)
     for x in tensors:
-        if x.weak and x.value is not None and x.dtype.kind == "i" and dtype.kind in "iu":
-            if not dtypes.lowest(dtype) <= x.value.min() <= x.value.max() <= dtypes.highest(dtype):
-                raise ArgumentError(f"{x.value} does not fit in {dtype}")
+        is_integer = x.weak and x.dtype.kind == "i" and dtype.kind in "iu"
+        if is_integer and x.value is not None and (x.value.astype(dtype) != x.value).any():
+            raise ArgumentError(f"{x.value} does not fit in {dtype}")
     return [x if x.dtype == dtype else cast(x, dtype) for x in tensors]
 
 
@@ -169,7 +169,7 @@ def at_boundary(function: Callable[..., Any], args: Any, kwargs: Any) -> Any:
 
 
 def public(function: Function) -> Function:
-    @functools.wraps(function)
+    @functools.wraps(function, updated=())
     def call(*args: Any, **kwargs: Any) -> Any:
         return at_boundary(function, args, kwargs)
 

@@ -38,7 +38,7 @@ class Graph:
 
 
 def collect(outputs: Iterable[Tensor], since: int) -> tuple[list[Equation], list[Tensor]]:
-    """The equations after the serial `since` that the outputs need, and the tensors they start at."""
+    """The equations after the serial `since` that the outputs need, and their roots."""
     equations: set[Equation] = set()
     roots: set[Tensor] = set()
     pending = list(outputs)

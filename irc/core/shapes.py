@@ -1,4 +1,4 @@
-"""Primitives that make arrays or move their elements, with the functions that check and apply them."""
+"""Primitives that make arrays or move their elements, and the functions that apply them."""
 
 import itertools
 import math

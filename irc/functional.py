@@ -1,0 +1,76 @@
+"""Array functions for rules and programs, on NumPy arrays and on symbolic values alike.
+
+A rule's file calls these by name, so the list is part of the file format: names are only added.
+"""
+
+from collections.abc import Callable
+from typing import Any
+
+from irc import core, dims
+from irc.core.convert import public
+from irc.errors import did_you_mean
+from irc.ir.nodes import Builtin
+from irc.ops import base
+
+_FROM_CORE = """
+    absolute acos acosh add arange argmax argmin argsort asarray asin asinh atan atan2 atanh
+    bitwise_and bitwise_or bitwise_xor broadcast_to cast ceil clip concat conj cos cosh cumprod
+    cumsum divide dtype_of embed equal erf erfc exp expand_dims expm1 flat_positions flatnonzero flip
+    floor floor_divide floor_mod fmod full full_like greater greater_equal imag index_add
+    invert_permutation iota is_complex isfinite isinf isnan less less_equal log log1p logical_and
+    logical_not logical_or make_complex matmul maximum minimum moveaxis multiply negative
+    normalize_axes normalize_axis not_equal one_hot ones ones_like pad power promote rank real
+    reciprocal reduce_all reduce_any reduce_max reduce_mean reduce_min reduce_prod reduce_sum
+    replace_at reshape result_type round_even rsqrt scatter_along segment_sum shape sigmoid sign sin
+    sinh slice_axis split sqrt square squeeze stack stop_gradient subtract sum_to swapaxes take
+    take_along tan tanh tile transpose trunc trunc_divide unbroadcast unstack where widen window
+    zeros zeros_like as_int as_ints as_shape
+"""
+# The spellings that people bring from MindSpore and NumPy.
+_SYNONYMS = {
+    "abs": core.absolute,
+    "neg": core.negative,
+    "sub": core.subtract,
+    "mul": core.multiply,
+    "div": core.divide,
+    "pow": core.power,
+    "round": core.round_even,
+    "select": core.where,
+    "dtype": core.dtype_of,
+    "sum": core.reduce_sum,
+    "mean": core.reduce_mean,
+    "prod": core.reduce_prod,
+    "max": core.reduce_max,
+    "min": core.reduce_min,
+    "size": lambda x: core.asarray(x).size,
+    "fill": lambda dtype, shape, value: core.full(shape, value, dtype),
+    "depend": lambda value, _: value,
+}
+_OTHERS = {
+    "broadcast_shapes": dims.broadcast_shapes,
+    "operator_vjp": base.operator_vjp,
+    "row_tensor": core.RowTensor,
+}
+
+
+def _published(name: str, function: Callable[..., Any]) -> Callable[..., Any]:
+    wrapper = public(function)
+    wrapper.__name__, wrapper.__qualname__, wrapper.__module__ = name, name, __name__
+    vars(wrapper)["ir_constant"] = Builtin(f"F.{name}")
+    return wrapper
+
+
+_BODIES = {name: getattr(core, name) for name in _FROM_CORE.split()} | _SYNONYMS | _OTHERS
+FUNCTIONS = {name: _published(name, function) for name, function in sorted(_BODIES.items())}
+__all__ = list(FUNCTIONS)
+
+
+def __getattr__(name: str) -> Any:
+    if name not in FUNCTIONS:
+        hint = did_you_mean(name, FUNCTIONS)
+        raise AttributeError(f"irc.functional has no function {name!r}{hint}")
+    return FUNCTIONS[name]
+
+
+def __dir__() -> list[str]:
+    return __all__

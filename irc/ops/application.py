@@ -1,0 +1,97 @@
+"""An operator applied to nested arguments, as the flat callee of one call equation."""
+
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import dataclass, replace
+from typing import Any
+
+from irc import tree
+from irc.core.call import CALL, result_types
+from irc.core.convert import Convertible, asarray
+from irc.core.graph import collect, is_newer
+from irc.core.primitive import with_weakness
+from irc.core.tensor import Tensor, dims_in, map_sizes, next_serial
+from irc.dims import Dim, Size
+from irc.dtypes import is_inexact
+
+
+@dataclass(frozen=True)
+class Template:
+    """A nested value with its tensors taken out. `slots` maps their positions to their weakness."""
+
+    structure: tree.Structure
+    leaves: tuple[Any, ...]
+    slots: dict[int, bool]
+
+    @classmethod
+    def of(cls, value: Any, is_slot: Callable[[Tensor], bool]) -> tuple["Template", list[Tensor]]:
+        leaves, structure = tree.flatten(value)
+        leaves = [asarray(leaf) if isinstance(leaf, Convertible) else leaf for leaf in leaves]
+        slots = {k: x.weak for k, x in enumerate(leaves) if type(x) is Tensor and is_slot(x)}
+        rest = tuple(None if k in slots else leaf for k, leaf in enumerate(leaves))
+        return cls(structure, rest, slots), [leaves[k] for k in slots]
+
+    def filled(self, tensors: Sequence[Any], others: Callable[[Any], Any] = lambda x: x) -> Any:
+        found = dict(zip(self.slots, tensors, strict=True))
+        leaves = (found[k] if k in found else others(x) for k, x in enumerate(self.leaves))
+        return tree.unflatten(self.structure, leaves)
+
+    def restored(self, tensors: Sequence[Tensor]) -> Any:
+        return self.filled(list(map(with_weakness, tensors, self.slots.values())))
+
+    def map_sizes(self, function: Callable[[Dim], Size]) -> "Template":
+        return replace(self, leaves=map_sizes(self.leaves, function))
+
+
+@dataclass(frozen=True, eq=False)
+class Application:
+    operator: Any
+    arguments: Template
+    result: Template
+
+    def expand(self, *inputs: Tensor) -> list[Tensor]:
+        leaves = tree.leaves(self.operator.expand(*self.arguments.restored(inputs)))
+        return [asarray(leaves[k]) for k in self.result.slots]
+
+    def sizes(self) -> Iterator[Dim]:
+        attributes = tuple(self.operator.attributes.values())
+        return dims_in((attributes, self.arguments.leaves, self.result.leaves))
+
+    def map_sizes(self, function: Callable[[Dim], Size]) -> "Application":
+        op = self.operator.with_attributes(map_sizes(self.operator.attributes, function))
+        return Application(op, self.arguments.map_sizes(function), self.result.map_sizes(function))
+
+
+def _is_result(x: Tensor) -> bool:
+    return x.value is None or is_inexact(x.dtype)
+
+
+def apply_whole(op: Any, args: tuple[Any, ...]) -> Any:
+    """Apply an operator, as one equation if an argument can carry a derivative."""
+    arguments, inputs = Template.of(args, lambda x: True)
+    if not any(x.value is None and is_inexact(x.dtype) for x in inputs):
+        return op.expand(*args)
+    since = next_serial()
+    body = op.expand(*arguments.restored(inputs))
+    result, outputs = Template.of(body, _is_result)
+    if not any(is_inexact(x.dtype) for x in outputs) or _leaks(op, inputs, outputs, result, since):
+        return body
+    params = {"callee": Application(op, arguments, result)}
+    results = CALL.record(inputs, params, result_types(outputs, since))
+    for tensor, weak in zip(results, result.slots.values(), strict=True):
+        tensor.weak = weak
+    return result.filled(results)
+
+
+def _leaks(
+    op: Any, inputs: list[Tensor], outputs: list[Tensor], rest: Template, since: int
+) -> bool:
+    """Whether values pass in or out of the body by other ways than the equation's operands."""
+    if any(is_newer(size, since) for size in dims_in(rest.leaves)):
+        return True
+    if any(type(x) is Tensor and x.value is None for x in tree.leaves(op.attributes)):
+        return True
+    if op.function.__module__.startswith("irc."):
+        return False
+    # A user's function may close over a symbolic value.
+    sources = {s.source for size in dims_in([x.shape for x in inputs]) for s in size.symbols()}
+    return not set(collect(outputs, since)[1]) <= {*inputs, *sources}
