@@ -73,3 +73,17 @@ class Order:
                         captured[user][node] = None
                         pending.extend(users[user])
         return {graph: list(found) for graph, found in captured.items()}
+
+    def parents(self) -> dict[Graph, Graph | None]:
+        """Where each graph nests: in its only user, else in the innermost that it captures from."""
+        position = {graph: number for number, graph in enumerate(self.graphs)}
+        users = {g: [u for u in found if u is not g] for g, found in self.users().items()}
+        captured = self.captures() if any(len(found) > 1 for found in users.values()) else {}
+        parents: dict[Graph, Graph | None] = {self.graphs[0]: None}
+        for graph in self.graphs[1:]:
+            if len(users[graph]) == 1:
+                parents[graph] = users[graph][0]
+            else:
+                owners = (self.owner[node] for node in captured[graph])
+                parents[graph] = max(owners, key=position.__getitem__, default=None)
+        return parents
