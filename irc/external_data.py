@@ -8,6 +8,12 @@ from irc.errors import FormatError
 from irc.files import StrPath
 
 
+class MissingDataError(FormatError):
+    def __init__(self, location: str) -> None:
+        super().__init__(f"its data file {location!r} is missing")
+        self.location = location
+
+
 def locate_external(model: StrPath, location: str) -> Path:
     """The regular file that `location` names, which neither `..` nor a link may lead outside."""
     spelled = PureWindowsPath(location)  # knows both separators, and drive letters
@@ -21,7 +27,7 @@ def locate_external(model: StrPath, location: str) -> Path:
             raise outside
         mode = target.stat().st_mode
     except FileNotFoundError:
-        raise FormatError(f"its data file {location!r} is missing") from None
+        raise MissingDataError(location) from None
     except (OSError, ValueError, RuntimeError) as error:  # a NUL in the name, or a loop of links
         raise FormatError(f"cannot open its data file {location!r}") from error
     if not stat.S_ISREG(mode):

@@ -139,6 +139,8 @@ class Module:
     producer: str = "irc"
     metadata: dict[str, str] = field(default_factory=dict)  # kept in the entry graph's attributes
     producer_version: str = ""  # irc leaves its own out, so that an upgrade changes no file
+    # The name (or "") and type of each result, as a file states them. Only for showing.
+    declared_outputs: list[tuple[str, Any]] = field(default_factory=list)
 
 
 def as_node(value: Any) -> Node:

@@ -11,12 +11,11 @@ from collections.abc import Hashable, Iterator
 from typing import Any, NamedTuple
 
 from irc.ir import text_syntax as syntax
-from irc.ir.nodes import Apply, Builtin, Class, Const, Graph, Module, Node, Prim, Weight
+from irc.ir.nodes import Apply, Builtin, Class, Const, Graph, Module, Node, Param, Prim, Weight
 from irc.ir.order import Order
 from irc.ir.spelling import rule_parameter_names
-from irc.ir.text_forms import CALLEE, Form, Hole, builtin_name, form_of
+from irc.ir.text_forms import CALLEE, Form, builtin_name, form_of
 
-_WIDTH = 76  # of an expression
 _NAME_WIDTH = 8  # assumed, so that the layout does not depend on names
 _INLINE_DEPTH = 8
 _DEEPEST_INDENT = 24
@@ -42,8 +41,9 @@ class Line(NamedTuple):
 class Listing:
     """Before `assign_names`, a caller may add to `statements` and `names`, as the diff does."""
 
-    def __init__(self, module: Module, abbreviate: bool = False) -> None:
+    def __init__(self, module: Module, abbreviate: bool = False, width: int = 76) -> None:
         self.module = module
+        self.width = width  # of an expression
         self.abbreviate = abbreviate
         self.order = Order(module.entry)
         self.parents = self.order.parents()
@@ -92,7 +92,7 @@ class Listing:
             else:
                 width += _NAME_WIDTH
         inline.sort(key=lambda node: sizes[node][0])
-        while inline and width > _WIDTH and sizes[inline[-1]][0] > 2 * _NAME_WIDTH:
+        while inline and width > self.width and sizes[inline[-1]][0] > 2 * _NAME_WIDTH:
             self.statements.add(inline[-1])
             width -= sizes[inline.pop()][0] - _NAME_WIDTH
         return width, 1 + max((sizes[node][1] for node in inline), default=0)
@@ -111,6 +111,8 @@ class Listing:
         hidden = self.global_names()
         self._name_inputs(hidden)
         taken = hidden | avoid | set(self.names.values())
+        if "main" not in taken:
+            self.names.setdefault(self.module.entry, "main")
         counters: Counter[str] = Counter()
 
         def name(item: Node | Graph, stem: str) -> None:
@@ -213,10 +215,13 @@ class Listing:
         return lines
 
     def _params(self, graph: Graph) -> str:
-        return ", ".join(
-            self.names[p] if p.type is None else f"{self.names[p]}: {syntax.type_text(p.type)}"
-            for p in graph.params
-        )
+        return ", ".join(map(self.declaration, graph.params))
+
+    def declaration(self, param: Param) -> str:
+        is_input = self.order.owner[param] is self.module.entry  # other types are only hints
+        if param.type is None or (self.abbreviate and not is_input):
+            return self.names[param]
+        return f"{self.names[param]}: {syntax.type_text(param.type)}"
 
     def definition(self, node: Apply) -> str:
         pieces = self.forms[node].pieces
@@ -237,8 +242,17 @@ class Listing:
         text = self._literal(node, precedence == CALLEE)
         return f"({text})" if text[0] == "-" and precedence > syntax.UNARY else text
 
-    def holes(self, node: Apply) -> list[Node]:
-        return [piece.node for piece in self.forms[node].pieces if isinstance(piece, Hole)]
+    def hosts(self) -> dict[Node, Apply | Graph]:
+        """For each node, the statement that it is written in, or the graph that returns it."""
+        hosts: dict[Node, Apply | Graph] = {node: node for node in self.statements}
+        for graph in self.order.graphs:
+            if isinstance(graph.output, Apply):
+                hosts.setdefault(graph.output, graph)
+            for node in reversed(self.order.nodes[graph]):
+                for operand in node.operands:
+                    if isinstance(operand, Apply):
+                        hosts.setdefault(operand, hosts[node])
+        return hosts
 
 
 def _word(name: str) -> str:
@@ -277,4 +291,6 @@ def _stem(node: Apply) -> str:
 
 def _identifier(name: str) -> str:
     name = name.strip("_")
-    return name if syntax.IDENTIFIER.fullmatch(name) and len(name) <= 24 else "v"
+    if len(name) > 24:
+        name = "".join(filter(str.isupper, name))[:24] or name[:24]
+    return name if syntax.IDENTIFIER.fullmatch(name) else "v"

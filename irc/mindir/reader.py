@@ -118,7 +118,17 @@ class _Reader:
                 for key, value in notes.items()
                 if key.startswith(conventions.METADATA_PREFIX)
             },
+            declared_outputs=[] if is_rule else self._declared_outputs(),
         )
+
+    def _declared_outputs(self) -> list[tuple[str, Any]]:
+        try:
+            types = [read_input_type(info) for info in self.model.graph.output]
+        except Error:  # an annotation, which nothing depends on
+            return []
+        if len(types) == 1 and isinstance(types[0], tuple):
+            types = list(types[0])
+        return [("", declared) for declared in types] if any(types) else []
 
     def _table_entry(self, entry: Any) -> Builtin | Prim:
         if entry.HasField("prim_type"):
@@ -202,21 +212,20 @@ class _Reader:
         return graph, applications
 
     def _constant(self, node: Any) -> Const:
-        try:  # `prefixed` would cost too much for every node
+        with prefixed(f"constant {node.output[0]!r}"):
             stored = [attribute for attribute in node.attribute if attribute.name == "value"]
             if len(stored) != 1 or node.input:
                 raise FormatError("it must have one `value` attribute and no inputs")
             return Const(self._value(stored[0]))
-        except Error as error:
-            raise type(error)(f"constant {node.output[0]!r}: {error}") from error
 
     def _connect(self, message: Any, graph: Graph, applications: list[Any]) -> None:
         for node, stored in zip(graph.nodes, applications, strict=True):
             try:
                 node.callee = self._callee(stored)
                 node.args = tuple(map(self._lookup, stored.input))
-            except Error as error:
-                raise type(error)(f"node {node.name!r}: {error}") from error
+            except Error:
+                with prefixed(f"node {node.name!r}"):  # too slow to enter for every node
+                    raise
         with prefixed(f"the output of graph {graph.name!r}"):
             outputs = [self._lookup(info.name) for info in message.output]
         if not outputs:
