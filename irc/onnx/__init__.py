@@ -1,0 +1,1 @@
+"""ONNX import and export: the only package that imports onnx."""
