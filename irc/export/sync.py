@@ -62,6 +62,13 @@ class Plan:
                 f"{self.definitions}: no rule is registered there; "
                 "decorate one with `@bprop_getters.register(...)` or `@bprops.register(...)`"
             )
+        spellings: dict[str, str] = {}
+        for name, rule in rules.items():
+            if (other := spellings.setdefault(name.casefold(), name)) != name:
+                raise Error(
+                    f"{rule.file}:{rule.line}: {name} and {other} differ only in case, so they "
+                    "would share one file on macOS and Windows; rename one"
+                )
         for name, module in compile_rules(select(rules, operators), dump_folder):
             try:
                 self.compiled[name] = to_bytes(module)

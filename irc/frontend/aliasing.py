@@ -59,7 +59,7 @@ State = dict[str, _Object]
 
 
 def check_aliasing(definition: Definition, resolve: Callable[[ast.expr], Any]) -> None:
-    """`resolve` gives the IR constant that a callee names, where that is known."""
+    """`resolve` gives what a global name stands for (an IR constant if it is one), or None."""
     updates = [step for step in definition.steps if isinstance(step, Update)]
     for step in updates:
         if step.name not in definition.locals:
@@ -167,7 +167,7 @@ class _Checker:
                 changed = frozenset(site for site in changed if site.container)
                 if isinstance(step.value, ast.BinOp) and isinstance(step.value.op, ast.Add):
                     _extend_with_any_sequence(step, step.value)
-        if _OUTSIDE in changed:
+        if any(site.node is None for site in changed):
             problem = "may be an object that other code holds"
         else:
             others = sorted(
@@ -201,8 +201,11 @@ class _Checker:
 
     def value(self, node: ast.expr, state: State) -> _Object:
         match node:
-            case ast.Name(name):
-                return state.get(name, _Object() if name in self.definition.locals else _FOREIGN)
+            case ast.Name(name) if name in self.definition.locals:
+                return state.get(name, _Object())
+            case ast.Name():
+                listed = isinstance(self.resolve(node), list | dict)
+                return _FOREIGN | _Object(frozenset([_Site(None, listed)]))
             case ast.Constant() | ast.Compare() | ast.JoinedStr() | ast.UnaryOp():
                 return _new(node)
             case ast.List(items) | ast.Tuple(items):

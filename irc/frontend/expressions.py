@@ -12,7 +12,7 @@ from irc.frontend.constants import ir_constant, is_data, to_node
 from irc.frontend.definition import definition_of
 from irc.frontend.desugar import Comprehension, FunctionNode
 from irc.frontend.frames import Frame, Function, Static, Value
-from irc.ir.nodes import Builtin, Class, Const, Node, Prim
+from irc.ir.nodes import Builtin, Class, Const, Node, Param, Prim
 
 _OPERATORS: dict[type[ast.AST], str] = {
     ast.Add: "add",
@@ -109,7 +109,7 @@ def define(frame: Frame, node: FunctionNode) -> Function:
 
 
 def global_constant(frame: Frame, node: ast.expr) -> Any:
-    """The IR constant that a dotted global name stands for, found without emitting anything."""
+    """The IR constant, list or dict that a dotted global name stands for. It emits nothing."""
     path = []
     while isinstance(node, ast.Attribute):
         path.append(node.attr)
@@ -119,7 +119,7 @@ def global_constant(frame: Frame, node: ast.expr) -> Any:
     value = getattr(evaluate(frame, node), "value", None)
     for name in reversed(path):
         value = getattr(value, name, None)
-    return ir_constant(value)
+    return ir_constant(value) or (value if isinstance(value, list | dict) else None)
 
 
 def _short_circuit(frame: Frame, op: ast.boolop, first: Node, rest: Frame, early: Node) -> Node:
@@ -202,6 +202,9 @@ def _attribute(frame: Frame, node: ast.Attribute) -> Value:
                 hint = did_you_mean(node.attr, dir(owner))
                 message = f"`{ast.unparse(node.value)}` has no `{node.attr}`{hint}"
                 raise frame.error(node, message) from None
+    if node.attr in _MUTATORS and not (isinstance(base, Param) and base.name == "self"):
+        hint = _MUTATORS[node.attr]
+        raise frame.error(node, f"`.{node.attr}()` changes its object in place; {hint}")
     return frame.emit("getattr", to_node(frame, base, node.value), node.attr)
 
 
@@ -217,9 +220,6 @@ def _item(frame: Frame, node: ast.expr, compile_: Callable[..., Node]) -> Node |
 
 def _call(frame: Frame, node: ast.Call) -> Node:
     callee = evaluate(frame, node.func)
-    method = node.func.attr if isinstance(node.func, ast.Attribute) else None
-    if method in _MUTATORS and not isinstance(callee, Static):
-        raise frame.error(node, f"`.{method}()` changes its object in place; {_MUTATORS[method]}")
     written = node.args
     if isinstance(callee, Static) and callee.value is isinstance and len(written) == 2:
         written = [written[0], _union_as_tuple(written[1])]

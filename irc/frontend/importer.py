@@ -90,10 +90,10 @@ class _Importer:
         self, name: str, path: Sequence[str] | None = None, target: ModuleType | None = None
     ) -> ModuleSpec | None:
         if name in self.paths:
-            origin = self.paths[name]
+            origin = str(self.paths[name]) if self.paths[name] else None
             loader: Any = self
             package = name in self.packages
-            return ModuleSpec(name, loader, origin=origin and str(origin), is_package=package)
+            return ModuleSpec(name, loader, origin=origin, is_package=package)
         if name.partition(".")[0] in _NEVER_REDIRECTED:
             return None
         spec = PathFinder.find_spec(name, path)

@@ -26,7 +26,7 @@ class Source:
     @cached_property
     def _defs_by_line(self) -> dict[int, ast.FunctionDef]:
         return {
-            min(part.lineno for part in [node, *node.decorator_list]): node
+            (node.decorator_list[0] if node.decorator_list else node).lineno: node
             for node in _statements(self.tree)
             if isinstance(node, ast.FunctionDef)
         }

@@ -69,7 +69,7 @@ def gather_effects(module: Module) -> bool:
     for graph in graphs:
         parts = dict.fromkeys(node for effect in effects[graph] for node in _parts(effect))
         kept = [node for node in parts if node in raising or node not in needed]
-        position = {node: index for index, node in enumerate(graph.nodes)}
+        position: dict[Node, int] = {node: index for index, node in enumerate(graph.nodes)}
         keep_effects(graph, sorted(kept, key=lambda node: position.get(node, -1)))
     dce(module)
     return any(_summary(graph) != before[graph] for graph in graphs)
@@ -99,6 +99,8 @@ def canonicalize(module: Module) -> bool:
     for position, graph in enumerate(graphs_of(module)):
         if position:
             graph.name = f"g{position}"
-        for node in [*graph.params, *graph.nodes] if position else graph.nodes:
-            node.name = str(next(numbers))
+            for index, param in enumerate(graph.params):
+                param.name = f"p{index}"
+        for node in graph.nodes:
+            node.name = f"n{next(numbers)}"
     return False
