@@ -4,6 +4,7 @@ Everything is compiled, then written under temporary names, before any file is r
 rule or a full disk changes nothing, and a killed export leaves each file old or new.
 """
 
+import gc
 import os
 from collections.abc import Iterator, Sequence
 from contextlib import ExitStack, contextmanager, suppress
@@ -40,7 +41,8 @@ class Plan:
         self._sources = sources_digest(definitions)
         known = None if force or dump_folder else current_operators(out, self._sources)
         if known is None or not set(operators) <= set(known):
-            known = self._compile(operators, dump_folder)
+            with _collector_paused():
+                known = self._compile(operators, dump_folder)
         self.operators = sorted(set(operators)) or known
         present = _exported_operators(out)
         self.missing = [name for name in self.compiled if name not in present]
@@ -94,6 +96,18 @@ class Plan:
         if self.whole and sources_digest(self.definitions) == self._sources:
             with suppress(Error):  # without a stamp, the next run is only slower
                 write_stamp(self.out, self._sources, self._imported, self.compiled)
+
+
+@contextmanager
+def _collector_paused() -> Iterator[None]:
+    """Syntax trees are many objects that all stay alive, so looking for cycles only costs time."""
+    enabled = gc.isenabled()
+    gc.disable()
+    try:
+        yield
+    finally:
+        if enabled:
+            gc.enable()
 
 
 def _exported_operators(out: Path) -> set[str]:

@@ -13,7 +13,10 @@ from typing import Any
 
 from irc.errors import CompileError, did_you_mean
 from irc.frontend.definition import Definition, Names
-from irc.ir.nodes import Apply, Builtin, Graph, Node, Param
+from irc.ir.builtins import ARITY
+from irc.ir.nodes import Apply, Builtin, Const, Graph, Node, Param
+
+_BUILTINS = {name: Const(Builtin(name)) for name in ARITY}
 
 
 @dataclass(slots=True, eq=False)
@@ -73,7 +76,7 @@ class Frame:
         return self.function.definition.source.error(node, message)
 
     def emit(self, builtin: str, *args: Any) -> Apply:
-        return self.graph.apply(Builtin(builtin), *args)
+        return self.graph.apply(_BUILTINS[builtin], *args)
 
     def branch(self, name: str, parameters: list[str] | None = None) -> "Frame":
         """A frame for a new graph inside this one, in which `parameters` are bound afresh."""

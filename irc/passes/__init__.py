@@ -7,6 +7,7 @@ which `dce` establishes and the others keep.
 """
 
 from collections.abc import Callable
+from itertools import cycle
 
 from irc.ir.nodes import Module
 from irc.passes.cleanup import canonicalize, cse, dce, gather_effects
@@ -16,9 +17,9 @@ from irc.passes.rewrites import simplify
 PASSES: dict[str, Callable[[Module], bool]] = {
     "inline": inline,
     "simplify": simplify,
-    "cse": cse,
-    "effects": gather_effects,
     "dce": dce,
+    "effects": gather_effects,
+    "cse": cse,
 }
 
 
@@ -34,7 +35,10 @@ def optimize(module: Module, watch: Callable[[str, Module], None] | None = None)
     if watch:
         watch("input", module)
     run("dce", dce)
-    while any([run(name, step) for name, step in PASSES.items()]):  # noqa: C419  every pass runs
-        pass
+    idle = 0
+    for name in cycle(PASSES):
+        idle = 0 if run(name, PASSES[name]) else idle + 1
+        if idle == len(PASSES):
+            break
     run("canonicalize", canonicalize)
     return module

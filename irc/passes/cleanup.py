@@ -2,27 +2,21 @@
 
 from collections.abc import Hashable, Iterator
 from itertools import count
+from typing import Any
 
 from irc.ir.effects import keep_effects, raising_nodes
 from irc.ir.nodes import Apply, Builtin, Const, Graph, Host, Module, Node, constant_key
-from irc.ir.scopes import Scopes, builtin_of
-from irc.passes.sweep import graphs_of, sweep
+from irc.ir.scopes import builtin_of
+from irc.passes.sweep import graphs_of, live_nodes, sweep
 
 
 def dce(module: Module) -> bool:
     """Keep the nodes that each output needs, in running order."""
     changed = False
-    while True:
-        scopes = Scopes(module.entry)
-        again = False
-        for graph in scopes.graphs:
-            live = scopes.schedule(graph)
-            if len(live) < len(graph.nodes):
-                changed = True
-                again = again or len(scopes.graphs) > 1  # a dead node may have captured another
-            graph.nodes = live
-        if not again:
-            return changed
+    for graph, live in live_nodes(module).items():
+        changed = changed or len(live) < len(graph.nodes)
+        graph.nodes = live
+    return changed
 
 
 def cse(module: Module) -> bool:
@@ -32,28 +26,27 @@ def cse(module: Module) -> bool:
     def visit(graph: Graph, node: Apply) -> Node | None:
         if type(node.callee) is Const and type(node.callee.value) is Host:
             return None
-        first = seen.setdefault((graph, _key(node.callee), *map(_key, node.args)), node)
+        key = [_key(n.value) if type(n) is Const else n for n in (node.callee, *node.args)]
+        first = seen.setdefault((graph, *key), node)
         return None if first is node else first
 
     return sweep(module, visit)
 
 
-def _key(node: Node) -> Hashable:
-    if type(node) is not Const:
-        return node
-    return node.value if type(node.value) is Builtin else constant_key(node.value)
+def _key(value: Any) -> Hashable:
+    kind = type(value)
+    if kind is Builtin:
+        return kind, value.name
+    return value if kind is str or kind is int or kind is Graph else constant_key(value)
 
 
 def gather_effects(module: Module) -> bool:
     """Leave each graph one `Depend`, at its output, where it hides nothing from the rewrites."""
-    graphs = list(graphs_of(module))
-    if not any(builtin_of(node) == "Depend" for graph in graphs for node in graph.nodes):
+    if not any(builtin_of(node) == "Depend" for g in graphs_of(module) for node in g.nodes):
         return False
-    scopes = Scopes(module.entry)
-    before = {}
-    for graph in graphs:
-        graph.nodes = scopes.schedule(graph)
-        before[graph] = _summary(graph)
+    dce(module)
+    graphs = list(graphs_of(module))
+    before = {graph: _summary(graph) for graph in graphs}
     effects: dict[Graph, list[Node]] = {graph: [] for graph in graphs}
 
     def strip(graph: Graph, node: Apply) -> Node | None:
@@ -64,8 +57,7 @@ def gather_effects(module: Module) -> bool:
 
     sweep(module, strip)
     raising = raising_nodes(graphs)
-    scopes = Scopes(module.entry)
-    needed = {node for graph in scopes.graphs for node in scopes.schedule(graph)}
+    needed = {node for live in live_nodes(module).values() for node in live}
     for graph in graphs:
         parts = dict.fromkeys(node for effect in effects[graph] for node in _parts(effect))
         kept = [node for node in parts if node in raising or node not in needed]

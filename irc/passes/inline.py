@@ -14,6 +14,8 @@ _LARGEST_COPIED = 16
 
 def inline(module: Module) -> bool:
     mentions = graphs_of(module)
+    if len(mentions) == 1:
+        return False
     movable = {graph for graph, count in mentions.items() if count == 1} - {module.entry}
     leaves = {
         graph: _copy(graph)

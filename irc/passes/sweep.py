@@ -1,8 +1,10 @@
 """The walk that the passes share."""
 
 from collections.abc import Callable
+from typing import Any
 
 from irc.ir.nodes import Apply, Const, Graph, Module, Node
+from irc.ir.scopes import builtin_of
 
 # Gives the node that takes the place of an application, or None to keep it. It may append nodes to
 # the graph, which so far holds those that come earlier.
@@ -26,9 +28,32 @@ def graphs_of(module: Module) -> dict[Graph, int]:
     return mentions
 
 
+def live_nodes(module: Module) -> dict[Graph, list[Apply]]:
+    """What each live graph's output needs, depth first, with a `Depend`'s check before its value."""
+    live: dict[Graph, list[Apply]] = {}
+    unvisited: dict[Apply, list[Apply]] = {}  # each node, with its owner's list
+    stack: list[Any] = [Const(module.entry)]
+    while stack:
+        item = stack.pop()
+        kind = type(item)
+        if kind is Const:
+            graph = item.value
+            if type(graph) is Graph and graph not in live:
+                live[graph] = []
+                unvisited.update(dict.fromkeys(graph.nodes, live[graph]))
+                stack.append(graph.output)
+        elif kind is tuple:  # all that the node needs is listed by now
+            item[0].append(item[1])
+        elif item in unvisited:
+            stack.append((unvisited.pop(item), item))
+            stack += item.args if builtin_of(item) == "Depend" else item.args[::-1]
+            stack.append(item.callee)
+    return live
+
+
 def substitute(node: Apply, replaced: dict[Node, Node]) -> None:
     node.callee = replaced.get(node.callee, node.callee)
-    node.args = tuple([replaced.get(arg, arg) for arg in node.args])
+    node.args = tuple(map(replaced.get, node.args, node.args))
 
 
 def sweep(module: Module, visit: Visit) -> bool:
