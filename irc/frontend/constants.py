@@ -46,6 +46,15 @@ _INSTEAD = {
     "partial": "write a lambda",
     "reduce": "write a `for` loop",
 }
+_NUMPY_TO_F = {
+    "all": "reduce_all",
+    "any": "reduce_any",
+    "array": "asarray",
+    "concatenate": "concat",
+    "conjugate": "conj",
+    "dot": "matmul",
+    "take_along_axis": "take_along",
+}
 _TRANSFORMS = ("grad", "value_and_grad", "vjp", "jvp", "vmap", "jacobian", "hessian")
 
 
@@ -149,6 +158,7 @@ def _built(frame: Frame, value: Any, at: ast.AST) -> Node:
     if callable(value) and (isinstance(value, np.ufunc) or _package(value) in ("numpy", "scipy")):
         if isinstance(value, type):
             raise frame.error(at, f"`{text}` cannot be compiled; name a dtype such as np.float32")
+        name = _NUMPY_TO_F.get(name, name.replace("arc", "a"))
         raise frame.error(
             at,
             f"`{text}` is a NumPy call, which cannot be compiled; use `F.{name}` or its like "

@@ -49,7 +49,7 @@ def test_check_names_each_difference_and_writes_nothing(exported):
     for kind, name in [("stale", "Scale"), ("missing", "Sum"), ("orphaned", "Old")]:
         assert f"{kind}: {exported.out / name}_bprop.mindir" in report
     assert "Plus" not in report
-    assert "div" in report
+    assert " / " in report  # the diff shows the new formula
     assert f"irc export --defs '{exported.defs}' --out '{exported.out}'" in report
     assert snapshot(exported.out) == before
     exported.export("--check", "--op", "Plus")
