@@ -18,6 +18,7 @@ from irc.ir.nodes import Builtin, Class, Prim
 _NEW_CONTAINERS = ("list", "dict", "sorted", "make_list")
 _NEW_ARRAYS = ("zeros", "ones", "full", "zeros_like", "ones_like", "full_like", "eye", "arange")
 _NUMBERS = ("len", "int", "float", "bool", "str", "isinstance", "make_range", "any", "all")
+_ARRAY_METHODS = ("reshape", "transpose", "astype", "sum", "mean", "index", "count")
 _VIEWS = ("iterable", "enumerate", "zip", "reversed")  # Python reads through these as it goes
 
 
@@ -98,8 +99,8 @@ class _Checker:
                     self.age(step.value, state)
                     if getattr(step.value, "in_place", False):
                         self.check_item(step, state)
-                    value = self.value(step.value, state)
-                    for target in step.targets:
+                    pairs = [pair for t in step.targets for pair in _pairs(t, step.value)]
+                    for target, value in [(t, self.value(v, state)) for t, v in pairs]:
                         self.bind(target, value, state)
                 case Define():
                     defaults = [*step.function.args.defaults, *step.function.args.kw_defaults]
@@ -239,6 +240,13 @@ class _Checker:
         if isinstance(node.func, ast.Attribute) and node.func.attr == "copy" and callee is None:
             whole = self.value(node.func.value, state)
             return _new(node, whole.holds, any(site.container for site in whole.made))
+        match node.func:
+            case ast.Attribute(ast.Name(owner), method) if (
+                method in _ARRAY_METHODS and owner in self.definition.locals
+            ):
+                return _computed_from(self.reach([node], state))
+            case ast.Call(constructor) if isinstance(self.resolve(constructor), Class):
+                return _computed_from(self.reach([node], state))
         if isinstance(callee, Builtin | Class | Prim):
             given = _Object()
             for argument in [*node.args, *(keyword.value for keyword in node.keywords)]:
@@ -252,15 +260,29 @@ class _Checker:
             if name in _VIEWS:
                 return _Object(holds=given.holds, watches=given.made | given.watches)
             if "." in callee.name or not isinstance(callee, Builtin):
-                # An operator keeps no list, but its result may be a view of an array.
-                arrays = frozenset(site for site in given.reach if not site.container)
-                return _FOREIGN | _Object(arrays, arrays)
+                return _computed_from(given.reach)
         reach = self.reach([node], state)
         return _Object(reach, reach)
 
 
+def _pairs(target: ast.expr, value: ast.expr) -> list[tuple[ast.expr, ast.expr]]:
+    """`a, b = x, y` as two assignments, so that `a` is not taken for `y`."""
+    if isinstance(target, ast.Tuple) and isinstance(value, ast.Tuple):
+        parts = [*target.elts, *value.elts]
+        starred = any(isinstance(part, ast.Starred) for part in parts)
+        if not starred and len(target.elts) == len(value.elts):
+            return list(zip(target.elts, value.elts, strict=True))
+    return [(target, value)]
+
+
 def _new(node: ast.AST, holds: Sites = frozenset(), container: bool = False) -> _Object:
     return _Object(frozenset([_Site(node, container)]), holds)
+
+
+def _computed_from(given: Sites) -> _Object:
+    """An operator keeps no list that it is given, but its result may be a view of an array."""
+    arrays = frozenset(site for site in given if not site.container)
+    return _FOREIGN | _Object(arrays, arrays)
 
 
 def _union(sets: Iterable[frozenset[Any]]) -> frozenset[Any]:

@@ -80,9 +80,11 @@ def _parts(effect: Node) -> Iterator[Node]:
                 yield node
 
 
-def _summary(graph: Graph) -> tuple[int, set[Node]]:
+def _summary(graph: Graph) -> tuple[list[bool], set[Node]]:
+    """Which of the graph's `Depend` nodes are its output, and what they keep."""
     depends = [node for node in graph.nodes if builtin_of(node) == "Depend"]
-    return len(depends), {part for node in depends for part in _parts(node.args[1])}
+    kept = {part for node in depends for part in _parts(node.args[1])}
+    return [node is graph.output for node in depends], kept
 
 
 def canonicalize(module: Module) -> bool:

@@ -344,6 +344,16 @@ def arrays(x):
 
 
 @example((MATRIX,))
+def a_shape_is_changed_after_use(x):
+    shape = list(x.shape)
+    shape.reverse()
+    y = x.reshape(shape)
+    shape[0] = -1
+    shape.append(1)
+    return y, x.reshape(shape)
+
+
+@example((MATRIX,))
 def rows_of_an_array(x):
     total = x[0] * 0
     for row in x:
