@@ -1,0 +1,34 @@
+"""A whole program, traced: a typed graph with the names and weights that a file needs."""
+
+from dataclasses import dataclass, field
+from typing import Any
+
+from irc import tree
+from irc.core.graph import Graph
+from irc.core.tensor import NDArray
+
+
+@dataclass(eq=False, repr=False)
+class Staged:
+    """The graph's inputs are the data inputs, named by `input_names`, and then the weights.
+
+    `overridable` makes the weights inputs of an ONNX model too. `structure` is that of the traced
+    function's result, whose leaves are the outputs, and `fixed` at the positions of the others.
+    """
+
+    graph: Graph
+    input_names: list[str]
+    output_names: list[str]
+    weights: dict[str, NDArray] = field(default_factory=dict)
+    overridable: bool = False
+    structure: tree.Structure = None
+    fixed: dict[int, Any] = field(default_factory=dict)
+
+    def result(self, outputs: list[Any]) -> Any:
+        """What the traced function returns, given the values of the graph's outputs."""
+        if self.structure is None and len(outputs) + len(self.fixed) != 1:
+            return tuple(outputs)
+        found = list(outputs)
+        for position, value in self.fixed.items():
+            found.insert(position, value)
+        return tree.unflatten(self.structure, found)

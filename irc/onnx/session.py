@@ -1,0 +1,70 @@
+"""Running a staged program on onnxruntime."""
+
+import re
+import tempfile
+from collections.abc import Sequence
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import onnxruntime
+
+from irc.core.staged import Staged
+from irc.core.tensor import NDArray
+from irc.errors import ArgumentError, Error
+from irc.onnx.export import lower
+
+_FATAL_ONLY = 4  # a failure is reported once, as an exception
+
+
+def check_providers(providers: Sequence[Any]) -> None:
+    """onnxruntime would only warn, and run on the CPU."""
+    available = onnxruntime.get_available_providers()
+    for provider in providers:
+        name = provider[0] if isinstance(provider, tuple) else provider
+        if name not in available:
+            raise ArgumentError(
+                f"onnxruntime has no provider {name!r} here; it has {', '.join(available)}"
+            )
+
+
+def _failure(error: Exception) -> Error:
+    text = re.sub(r"^\[ONNXRuntimeError\] : \d+ : \w+ : ", "", " ".join(str(error).split()))
+    text = re.sub(
+        r"\S+\.(cc|h):\d+ .*?\) ", "", text.rpartition("Non-zero status code returned ")[2]
+    )
+    return Error(f"onnxruntime failed: {text:.400}")
+
+
+class Session:
+    """Takes the data inputs in order, and gives the outputs. Threads may share one."""
+
+    def __init__(
+        self, staged: Staged, threads: int | None = None, providers: Sequence[Any] | None = None
+    ) -> None:
+        lowered = lower(staged)
+        options = onnxruntime.SessionOptions()
+        options.intra_op_num_threads = threads or 0
+        options.log_severity_level = _FATAL_ONLY
+        with tempfile.TemporaryDirectory(ignore_cleanup_errors=True) as folder:
+            source: bytes | Path
+            if lowered.fits_one_message:
+                source = b"".join(lowered.chunks())
+            else:
+                lowered.write(source := Path(folder, "model.onnx"))
+            try:
+                self._session = onnxruntime.InferenceSession(
+                    source, options, providers=list(providers or ["CPUExecutionProvider"])
+                )
+            except Exception as error:  # onnxruntime's errors have no common base
+                raise _failure(error) from error
+        self._session.disable_fallback()
+        self._inputs = staged.input_names
+        self._outputs = [x.name for x in lowered.model.graph.output]
+
+    def __call__(self, arrays: Sequence[NDArray]) -> list[NDArray]:
+        feed = dict(zip(self._inputs, map(np.asarray, arrays), strict=True))
+        try:
+            return self._session.run(self._outputs, feed)
+        except Exception as error:
+            raise _failure(error) from error
