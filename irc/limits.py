@@ -2,3 +2,6 @@
 
 NESTING = 64  # tuples inside a constant, and brackets inside an expression of the text form
 LOOP_STEPS = 1_000_000  # steps of one loop in the interpreter
+CALL_DEPTH = 10_000  # calls in progress in the interpreter; a tail call does not count
+BRANCH_DEPTH = 64  # nested conditions that depend on data, while tracing
+SEQUENCE_ITEMS = 10_000_000  # items of a tuple, list or string that a program builds

@@ -61,19 +61,24 @@ class Operator:
             if key in given:
                 raise ArgumentError(f"{self.name} was given {key} twice")
         values = self.defaults | given | kwargs
-        self.attributes = {key: self._checked(key, value) for key, value in values.items()}
+        self.attributes = {key: self.checked(key, value) for key, value in values.items()}
         self.stream = 0
         self._streams = itertools.count()
 
-    def _checked(self, key: str, value: Any) -> Any:
+    @classmethod
+    def required(cls) -> set[str]:
+        return {key for key, default in cls.defaults.items() if default is _REQUIRED}
+
+    @classmethod
+    def checked(cls, key: str, value: Any) -> Any:
         if value is _REQUIRED:
-            raise ArgumentError(f"{self.name} needs the attribute {key}")
+            raise ArgumentError(f"{cls.name} needs the attribute {key}")
         if isinstance(value, core.Tensor) and value.value is not None and not value.ndim:
             value = value.item()
         try:
-            return self.converters[key](value) if key in self.converters else value
+            return cls.converters[key](value) if key in cls.converters else value
         except (ValueError, TypeError) as error:
-            raise ArgumentError(f"{self.name}: {key} {error}, got {value!r:.60}") from error
+            raise ArgumentError(f"{cls.name}: {key} {error}, got {value!r:.60}") from error
 
     @classmethod
     def from_file(cls, attributes: Mapping[str, Any]) -> "Operator":

@@ -1,0 +1,159 @@
+"""Joining what two branches give, when a symbolic test picks between them.
+
+Structures are matched leaf by leaf. Equal leaves stay as they are, other numbers become results
+of one `cond`, and other functions become a `Choice`.
+"""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+
+from irc import core, dims, dtypes, tree
+from irc.core import Tensor
+from irc.core.control import FAIL, merge
+from irc.core.graph import is_newer
+from irc.core.primitive import with_weakness
+from irc.core.tensor import next_serial
+from irc.dims import Dim
+from irc.errors import UnsupportedError
+from irc.eval.values import UNBOUND, UNSET, Choice, Hole, is_symbolic
+from irc.ir.nodes import Token, constant_key
+
+
+@dataclass
+class Raised:
+    """The outcome of a branch that reaches a `raise`."""
+
+    message: str
+
+
+def pairwise(function: Callable[[Any, Any], Any], a: Any, b: Any) -> Any:
+    """Map over two structures, down to where they stop being alike."""
+    if isinstance(a, tuple | list) and isinstance(b, tuple | list) and len(a) == len(b):
+        items = [pairwise(function, x, y) for x, y in zip(a, b, strict=True)]
+        return type(a)(*items) if hasattr(a, "_fields") else type(a)(items)
+    if isinstance(a, dict) and isinstance(b, dict) and list(a) == list(b):
+        return {key: pairwise(function, a[key], b[key]) for key in a}
+    return function(a, b)
+
+
+def is_same(a: Any, b: Any) -> bool:
+    """Whether two leaves are sure to be interchangeable."""
+    if a is b:
+        return True
+    if type(a) is not type(b):
+        return False
+    if type(a) is Dim:
+        return dims.same(a, b)
+    plain = isinstance(a, int | float | complex | str | range | np.dtype | Token)
+    return plain and constant_key(a) == constant_key(b)
+
+
+def describe(value: Any) -> str:
+    if isinstance(value, tuple | list | dict):
+        return f"a {type(value).__name__} of {len(value)}"
+    return value.describe() if isinstance(value, Tensor) else f"{value!r:.40}"
+
+
+def _is_inside(value: Any, since: int) -> bool:
+    """Whether the value is computed by the branch that began at the serial `since`."""
+    if isinstance(value, Tensor):
+        return value.value is None and value.serial > since
+    return isinstance(value, core.RowTensor) or is_newer(value, since)
+
+
+def _outer_shape(x: Tensor, since: int) -> dims.Shape:
+    return tuple(0 if is_newer(size, since) else size for size in x.shape)
+
+
+def filler(like: Any, since: int) -> Any:
+    """What a slot holds on a path that never reads it."""
+    if not _is_inside(like, since):
+        return like
+    x = core.asarray(like)
+    return with_weakness(core.zeros(_outer_shape(x, since), x.dtype), x.weak)
+
+
+def _failure(test: Tensor, message: str, like: Any, since: int) -> Tensor:
+    x = core.asarray(like)
+    result: Tensor = FAIL(test, message=message, dtype=x.dtype, shape=_outer_shape(x, since))
+    result.weak = x.weak
+    return result
+
+
+def _spread(x: Tensor, other: Tensor, since: int) -> Tensor:
+    """A Python number in the shape of the array that the other branch gives."""
+    if x.weak and not x.ndim and other.ndim and not any(is_newer(n, since) for n in other.shape):
+        return with_weakness(core.broadcast_to(x, other.shape), True)
+    return x
+
+
+@dataclass
+class _Result:
+    position: int
+
+
+def join(test: Tensor, first: Any, second: Any, since: int) -> Any:
+    """`first if test else second`, for values made after the serial `since`. One may be Raised."""
+    pairs: list[tuple[Tensor, Tensor]] = []
+
+    def stand_in(absent: Any, present: Any) -> Any:
+        def leaf(like: Any) -> Any:
+            if isinstance(absent, Raised) and _is_inside(like, since):
+                return _failure(test, absent.message, like, since)
+            return filler(like, since)
+
+        return tree.map_leaves(leaf, present)
+
+    def leaf(a: Any, b: Any) -> Any:
+        if is_same(a, b) and not _is_inside(a, since):
+            return a
+        if a is UNSET or isinstance(a, Raised):
+            return pairwise(leaf, stand_in(a, b), b)
+        if b is UNSET or isinstance(b, Raised):
+            return pairwise(leaf, a, stand_in(b, a))
+        if isinstance(a, Hole) or isinstance(b, Hole):
+            return UNBOUND
+        if core.is_numeric(a) and core.is_numeric(b):
+            x, y = core.asarray(a), core.asarray(b)
+            pairs.append((_spread(x, y, since), _spread(y, x, since)))
+            return _Result(len(pairs) - 1)
+        if all(callable(side) or isinstance(side, Choice) for side in (a, b)):
+            return Choice(test, a, b)
+        raise UnsupportedError(
+            f"the branches of a condition that depends on data give {describe(a)} and "
+            f"{describe(b)}; only numbers and arrays may differ"
+        )
+
+    joined = pairwise(leaf, first, second)
+    if not pairs:
+        return joined
+    results = merge(test, [a for a, _ in pairs], [b for _, b in pairs], since)
+    return tree.map_leaves(lambda v: results[v.position] if type(v) is _Result else v, joined)
+
+
+def failed_check(test: Tensor, message: str) -> Tensor:
+    """A check is a bool that is true, unless computing it stops the program, as this one does."""
+    return FAIL(test, message=message, dtype=dtypes.BOOL, shape=())  # type: ignore[no-any-return]
+
+
+def guarded(result: Any, check: Any) -> Any:
+    """The result, made to depend on a check so that no later pass can drop that."""
+    if not is_symbolic(check):
+        return result
+    since = next_serial()
+    leaves, structure = tree.flatten(result)
+    chosen = [k for k, leaf in enumerate(leaves) if core.is_array(leaf)]
+    chosen = chosen or [k for k, leaf in enumerate(leaves) if core.is_numeric(leaf)]
+    if not chosen:
+        raise UnsupportedError(
+            "it raises on a condition that depends on data, but returns no array to carry that "
+            "check into the traced graph; return the checked array"
+        )
+    kept = [core.asarray(leaves[k]) for k in chosen]
+    unreached = [with_weakness(core.zeros_like(x), x.weak) for x in kept]
+    for k, value in zip(chosen, merge(check, kept, unreached, since), strict=True):
+        leaves[k] = value
+    return tree.unflatten(structure, leaves)

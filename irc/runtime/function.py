@@ -1,0 +1,59 @@
+"""`@irc.function`: a Python function compiled from its source, so that it may branch on data."""
+
+import functools
+import inspect
+from collections.abc import Callable
+from types import MethodType
+from typing import Any
+
+from irc.core.convert import at_boundary
+from irc.errors import ArgumentError
+from irc.eval.interpreter import Interpreter
+from irc.eval.members import get_member, is_closed
+
+
+def _live_member(value: Any, name: str, *default: Any) -> Any:
+    """Source in this process is trusted, so it may read the attributes of its own objects."""
+    return (get_member if is_closed(value) else getattr)(value, name, *default)
+
+
+def _has_live_member(value: Any, name: str) -> bool:
+    return _live_member(value, name, _has_live_member) is not _has_live_member
+
+
+class Function:
+    """It is compiled at its first call, which fixes the globals and outer variables it reads."""
+
+    def __init__(self, source: Callable[..., Any]) -> None:
+        functools.update_wrapper(self, source)
+        self.ir_source = source
+        self._name = source.__name__
+        self._signature = inspect.signature(source)
+
+    @functools.cached_property
+    def _interpreter(self) -> Interpreter:
+        from irc.frontend.compiler import compile_function
+
+        builtins = {"getattr": _live_member, "hasattr": _has_live_member}
+        return Interpreter(compile_function(self.ir_source), self._name, builtins)
+
+    def __call__(self, /, *args: Any, **kwargs: Any) -> Any:
+        try:
+            bound = self._signature.bind(*args, **kwargs)
+        except TypeError as error:
+            raise ArgumentError(f"{self._name}: {error}") from None
+        bound.apply_defaults()
+        order = [param.name for param in self._interpreter.module.entry.params]
+        return at_boundary(self._interpreter.call, [bound.arguments[name] for name in order], {})
+
+    def __get__(self, instance: Any, owner: Any = None) -> Any:
+        return self if instance is None else MethodType(self, instance)
+
+
+def function(source: Callable[..., Any]) -> Function:
+    """Compile a function from its source, as rules are. It may branch and loop on array contents."""
+    if isinstance(source, Function):
+        return source
+    if not inspect.isfunction(source):
+        raise ArgumentError(f"irc.function takes a `def` or a lambda, got {source!r:.60}")
+    return Function(source)

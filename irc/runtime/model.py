@@ -1,0 +1,105 @@
+"""A model: a program with declared inputs, named weights and named outputs."""
+
+from abc import ABC, abstractmethod
+from collections.abc import Callable, Mapping, Sequence
+from typing import Any
+
+import numpy as np
+
+from irc import core, dims
+from irc.core import Tensor
+from irc.core.spec import Spec
+from irc.core.tensor import NDArray
+from irc.errors import ArgumentError, did_you_mean, prefixed
+from irc.eval.tables import frozen
+from irc.runtime.program import Program
+
+Tap = Callable[[str, Tensor], Tensor]
+
+
+class Model(Program, ABC):
+    """Call it with inputs by position or name; a keyword may also replace a weight.
+
+    One output comes back as an array, and several as a tuple.
+    """
+
+    inputs: dict[str, Spec]
+    weights: dict[str, NDArray]
+    output_names: Sequence[str]
+    trainable: Sequence[str]  # the default targets of a gradient, in order
+    any_rank: frozenset[str] = frozenset()  # inputs whose Spec gives only a dtype
+
+    @abstractmethod
+    def apply(
+        self, inputs: Mapping[str, Tensor], weights: Mapping[str, Tensor], tap: Tap | None = None
+    ) -> list[Tensor]:
+        """The outputs, given every input and weight. `tap` may replace each named inner tensor."""
+
+    def _arranged(self, outputs: list[Tensor]) -> Any:
+        return outputs[0] if len(outputs) == 1 else tuple(outputs)
+
+    def _call(self, /, *args: Any, **kwargs: Any) -> Any:
+        with prefixed(self.name):
+            given = self._by_name(args, kwargs)
+            sizes: dict[str, dims.Size] = {}
+            inputs = {
+                name: conformed(name, given[name], spec, sizes, name in self.any_rank)
+                for name, spec in self.inputs.items()
+            }
+            weights = {
+                name: conformed(name, given[name], Spec(value.dtype, value.shape), sizes)
+                if name in given
+                else frozen(value)
+                for name, value in self.weights.items()
+            }
+        return self._arranged(self.apply(inputs, weights))
+
+    def _by_name(self, args: Sequence[Any], kwargs: dict[str, Any]) -> dict[str, Any]:
+        takes = f"it takes {len(self.inputs)} inputs ({', '.join(self.inputs)})"
+        if len(args) > len(self.inputs):
+            raise ArgumentError(f"{takes}, but was given {len(args)}")
+        given = dict(zip(self.inputs, args, strict=False))
+        for name in kwargs:
+            if name in given:
+                raise ArgumentError(f"the input {name!r} is given twice")
+            if name not in self.inputs and name not in self.weights:
+                hint = did_you_mean(name, [*self.inputs, *self.weights])
+                raise ArgumentError(f"it has no input or weight {name!r}{hint}")
+        given |= kwargs
+        if missing := [repr(name) for name in self.inputs if name not in given]:
+            raise ArgumentError(f"{takes}, but was not given {', '.join(missing)}")
+        return given
+
+
+def conformed(
+    name: str, value: Any, spec: Spec, sizes: dict[str, dims.Size], any_rank: bool = False
+) -> Tensor:
+    """The value in the declared dtype, if its shape fits. `sizes` collects the named sizes."""
+    with prefixed(f"input {name!r}"):
+        x = core.asarray(value)
+    declared = ", ".join("?" if size is None else str(size) for size in spec.shape)
+    expected = f"{spec.dtype}" if any_rank else f"{spec.dtype}[{declared}]"
+    mismatch = f"input {name!r} is {x.describe()}, but {expected} is expected"
+    if not _converts(x, spec.dtype) or not (any_rank or x.ndim == len(spec.shape)):
+        raise ArgumentError(mismatch)
+    for wanted, size in zip(spec.shape, x.shape, strict=False):
+        if isinstance(wanted, str) and dims.differ(sizes.setdefault(wanted, size), size):
+            raise ArgumentError(f"{mismatch}, where {wanted} is {sizes[wanted]}")
+        if isinstance(wanted, int) and dims.differ(wanted, size):
+            raise ArgumentError(mismatch)
+    return core.cast(x, spec.dtype)  # type: ignore[no-any-return]
+
+
+def _converts(x: Tensor, dtype: np.dtype[Any]) -> bool:
+    """Whether a cast loses no more than a float's last digits."""
+    if x.dtype == dtype or np.can_cast(x.dtype, dtype):
+        return True
+    if x.dtype.kind not in {"f": "iuf", "c": "iufc"}.get(dtype.kind, "iu"):
+        return False
+    if x.value is None:
+        return dtype.kind in "fc"
+    with np.errstate(all="ignore"):
+        narrowed = x.value.astype(dtype)
+    if dtype.kind in "fc":
+        return np.array_equal(np.isfinite(narrowed), np.isfinite(x.value))
+    return np.array_equal(narrowed, x.value)
