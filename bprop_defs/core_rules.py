@@ -9,11 +9,6 @@ def bprop_cast(x, out, dout):
     return (F.cast(dout, x.dtype),)
 
 
-@bprops.register("CoreAlias")
-def bprop_alias(x, out, dout):
-    return (dout,)
-
-
 @bprops.register("CoreReshape")
 def bprop_reshape(x, out, dout):
     return (F.reshape(dout, x.shape),)

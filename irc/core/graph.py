@@ -5,7 +5,7 @@ from dataclasses import dataclass, field
 from typing import Any
 
 from irc import dims
-from irc.core.tensor import Equation, NDArray, Tensor, Type, map_sizes, next_serial
+from irc.core.tensor import Equation, NDArray, Tensor, Type, constant, map_sizes, next_serial
 from irc.dims import Dim, Shape, Size, Symbol
 
 Sizes = dict[Symbol, Size]
@@ -153,3 +153,17 @@ def execute(
     return interpret(
         graph, arrays, lambda e, xs, params: e.primitive.run(xs, params), lambda x: x.value, kept
     )
+
+
+def realize(
+    tensors: Sequence[Tensor], since: int, known: dict[Tensor, NDArray] | None = None
+) -> list[Tensor]:
+    """Compute tensors traced after `since`, unless they depend on an enclosing trace.
+
+    `known` gives the values of older tensors, and receives all that are computed.
+    """
+    graph, captures = close([], tensors, since)
+    if any(known is None or x not in known for x in captures):
+        return list(tensors)
+    arrays = execute(graph, [known[x] for x in captures] if known else [], known)
+    return [constant(array, weak=x.weak) for array, x in zip(arrays, tensors, strict=True)]

@@ -39,6 +39,7 @@ class Operator:
     function: ClassVar[Any]
     as_function: ClassVar[Any]
     inputs: ClassVar[inspect.Signature]
+    input_defaults: ClassVar[dict[int, Any]]
     defaults: ClassVar[dict[str, Any]]
     parameters: ClassVar[tuple[str, ...]]
     converters: ClassVar[dict[str, Converter]]
@@ -116,8 +117,7 @@ class Operator:
             except TypeError as error:
                 names = ", ".join(self.inputs.parameters)
                 raise ArgumentError(f"{self.name} takes the inputs ({names}): {error}") from None
-            if kwargs:
-                bound.apply_defaults()
+            bound.apply_defaults()
             args = bound.args
         return at_boundary(op.apply, args, {})
 
@@ -158,6 +158,7 @@ def operator(
             raise ArgumentError(f"irc already has an operator named {name}")
         parameters = inspect.signature(function).parameters.values()
         keywords = {p.name: p for p in parameters if p.kind is p.KEYWORD_ONLY}
+        inputs = [p for p in parameters if p.kind is not p.KEYWORD_ONLY]
         is_random = keywords.pop("stream", None) is not None
         annotated = {k: BY_ANNOTATION.get(p.annotation) for k, p in keywords.items()}
 
@@ -177,7 +178,10 @@ def operator(
             "rule_name": name,
             "function": staticmethod(function),
             "as_function": staticmethod(as_function),
-            "inputs": inspect.Signature([p for p in parameters if p.kind is not p.KEYWORD_ONLY]),
+            "inputs": inspect.Signature(inputs),
+            "input_defaults": {
+                k: p.default for k, p in enumerate(inputs) if p.default is not p.empty
+            },
             "defaults": {key: p.default for key, p in keywords.items()},
             "parameters": tuple(keywords),
             "converters": {k: c for k, c in annotated.items() if c} | converters,

@@ -1,0 +1,1 @@
+"""Transforms of the typed graph: derivatives, batching and optimization."""

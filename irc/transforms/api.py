@@ -1,0 +1,314 @@
+"""The transforms as users call them, with JAX's names and conventions."""
+
+import math
+from collections.abc import Callable, Sequence
+from typing import Any
+
+from irc import core, dims, tree
+from irc.core.convert import at_boundary, unwrap
+from irc.core.graph import close, realize, replay
+from irc.core.primitive import alias, symbolic_zero
+from irc.core.tensor import NDArray, Tensor, next_serial
+from irc.dtypes import is_inexact
+from irc.errors import ArgumentError, GradientError
+from irc.files import StrPath
+from irc.transforms.batching import Lane, map_flat, map_lanes
+from irc.transforms.reverse import or_zeros, pullback
+from irc.transforms.rules import Rules
+
+Function = Callable[..., Any]
+Argnums = int | Sequence[int]
+Folders = StrPath | Sequence[StrPath] | None
+
+
+def _transformed(name: str, f: Function, body: Function) -> Function:
+    if not callable(f):
+        raise ArgumentError(f"{name} takes a function, an operator or a Program, got {f!r:.60}")
+
+    def transformed(*args: Any, **kwargs: Any) -> Any:
+        return at_boundary(body, args, kwargs)
+
+    transformed.__name__ = transformed.__qualname__ = f"{name}({getattr(f, '__name__', 'f')})"
+    return transformed
+
+
+def _varied(primals: Any, what: str) -> tuple[list[Tensor], Any]:
+    """Tensors to differentiate with respect to, and the primals with them in place."""
+    leaves, structure = tree.flatten(primals)
+    for leaf in leaves:
+        if leaf is not None and not (core.is_numeric(leaf) and is_inexact(core.dtype_of(leaf))):
+            kind = core.dtype_of(leaf) if core.is_numeric(leaf) else type(leaf).__name__
+            raise GradientError(
+                f"{what} is {kind}, which has no gradient: only floats and complex numbers do. "
+                "Convert it, or leave it out of the differentiated arguments"
+            )
+    args = [None if leaf is None else alias(core.asarray(leaf)) for leaf in leaves]
+    return [x for x in args if x is not None], tree.unflatten(structure, args)
+
+
+def _like(template: Any, tensors: Sequence[Any]) -> Any:
+    remaining = iter(tensors)
+    return tree.map_leaves(lambda leaf: None if leaf is None else next(remaining), template)
+
+
+def _as_tensors(result: Any) -> Any:
+    return tree.map_leaves(lambda x: core.asarray(x) if core.is_numeric(x) else x, result)
+
+
+def _realized(values: Any, since: int, known: dict[Tensor, NDArray] | None = None) -> Any:
+    leaves, structure = tree.flatten(values)
+    leaves = [core.asarray(x) if isinstance(x, core.RowTensor | dims.Dim) else x for x in leaves]
+    computed = iter(realize([x for x in leaves if isinstance(x, Tensor)], since, known))
+    return tree.unflatten(
+        structure, (next(computed) if isinstance(x, Tensor) else x for x in leaves)
+    )
+
+
+def _split_aux(result: Any, has_aux: bool) -> tuple[Any, Any]:
+    if not has_aux:
+        return _as_tensors(result), None
+    if not isinstance(result, tuple | list) or len(result) != 2:
+        raise ArgumentError("with has_aux, the function must return a pair (output, aux)")
+    return _as_tensors(result[0]), result[1]
+
+
+def _of_some(f: Function, argnums: Argnums, args: Any, kwargs: Any) -> tuple[Function, Any]:
+    """f as a function of the selected arguments, and those: one, or a tuple for a sequence."""
+    asked = core.as_ints(argnums, "argnums")
+    if not all(-len(args) <= k < len(args) for k in asked):
+        raise ArgumentError(f"argnums is {argnums}, but there are {len(args)} positional arguments")
+    positions = [k % len(args) for k in asked]
+    if len(set(positions)) < len(positions):
+        raise ArgumentError(f"argnums {argnums} names an argument twice")
+    is_single = not isinstance(argnums, Sequence)
+
+    def partial(selected: Any) -> Any:
+        given = dict(zip(positions, (selected,) if is_single else selected, strict=True))
+        return f(*(given.get(k, arg) for k, arg in enumerate(args)), **kwargs)
+
+    return partial, args[positions[0]] if is_single else tuple(args[k] for k in positions)
+
+
+def _check_loss(loss: Any) -> None:
+    if not isinstance(loss, Tensor):
+        raise GradientError(
+            f"grad needs a function that returns one scalar, got a {type(loss).__name__}: "
+            "pass has_aux=True if it returns (loss, extras), or use irc.vjp"
+        )
+    if loss.ndim:
+        raise GradientError(
+            f"grad needs a scalar loss, got {loss.describe()}: "
+            "sum it, or use irc.vjp or irc.jacobian"
+        )
+    if loss.dtype.kind != "f":
+        raise GradientError(f"grad needs a real floating loss, got {loss.dtype}: convert it")
+
+
+def _gradient(
+    f: Function, argnums: Argnums, has_aux: bool, rules: Folders, finish: Function
+) -> Function:
+    def body(*args: Any, **kwargs: Any) -> Any:
+        since = next_serial()
+        partial, selected = _of_some(f, argnums, args, kwargs)
+        inputs, primal = _varied(selected, f"an argument in argnums={argnums}")
+        loss, aux = _split_aux(partial(primal), has_aux)
+        _check_loss(loss)
+        found = pullback([loss], [core.ones_like(loss)], inputs, Rules(rules))
+        return _realized(finish(loss, aux, _like(selected, or_zeros(found, inputs))), since)
+
+    return _transformed("grad", f, body)
+
+
+def grad(
+    f: Function, argnums: Argnums = 0, has_aux: bool = False, *, rules: Folders = None
+) -> Function:
+    """The gradient of a scalar function; with `has_aux`, the pair (gradient, aux).
+
+    `rules` is a folder of exported rule files to use before the built-in ones.
+    """
+    return _gradient(f, argnums, has_aux, rules, lambda _, aux, g: (g, aux) if has_aux else g)
+
+
+def value_and_grad(
+    f: Function, argnums: Argnums = 0, has_aux: bool = False, *, rules: Folders = None
+) -> Function:
+    """As `grad`, giving (value, gradient); with `has_aux`, ((value, aux), gradient)."""
+    return _gradient(f, argnums, has_aux, rules, lambda y, aux, g: ((y, aux) if has_aux else y, g))
+
+
+def _matched(template: Any, given: Any, what: str) -> tuple[list[Tensor], list[Tensor | None]]:
+    """The template's tensors, and for each the given tangent or cotangent, checked."""
+    leaves, structure = tree.flatten(template)
+    pairs = zip(leaves, tree.flatten_as(structure, given, what), strict=True)
+    tensors, found = [], []
+    for x, value in pairs:
+        if isinstance(x, Tensor):
+            is_used = value is not None and is_inexact(x.dtype)
+            if is_used and dims.shapes_differ(core.shape(value), x.shape):
+                raise ArgumentError(
+                    f"{what} has the shape {core.shape(value)}, but needs {x.shape}"
+                )
+            tensors.append(x)
+            found.append(core.cast(value, x.dtype) if is_used else None)
+    return tensors, found
+
+
+def _is_traced(*values: Any) -> bool:
+    return any(isinstance(leaf, Tensor) for leaf in tree.leaves(values))
+
+
+def vjp(f: Function, *primals: Any, has_aux: bool = False, rules: Folders = None) -> Any:
+    """f's output, and a function from its cotangent to a tuple with one for each primal."""
+    since, library = next_serial(), Rules(rules)
+    inputs, varied = _varied(primals, "a primal")
+    out, aux = _split_aux(f(*varied), has_aux)
+    known: dict[Tensor, NDArray] = {}
+    # The inputs are computed too, since a rule may need one that the output does not.
+    value, aux, _ = _realized((out, aux, inputs), since, known)
+    traced_until = next_serial()
+
+    def pull(cotangent: Any) -> tuple[Any, ...]:
+        outputs, seeds = _matched(out, cotangent, "the cotangent")
+        found = _like(primals, or_zeros(pullback(outputs, seeds, inputs, library), inputs))
+        found = _realized(found, traced_until, dict(known))
+        return found if _is_traced(primals, cotangent) else unwrap(found, (primals, cotangent))
+
+    if not _is_traced(primals):
+        value, aux = tree.map_leaves(_copied, unwrap((value, aux)))
+    return (value, pull, aux) if has_aux else (value, pull)
+
+
+def _copied(leaf: Any) -> Any:
+    """The pullback keeps the original, which the caller must not be able to change."""
+    return leaf.copy() if core.is_array(leaf) else leaf
+
+
+def _pushed(outputs: list[Tensor], inputs: list[Tensor], tangents: Any, rules: Rules) -> list[Any]:
+    """Forward mode is the transpose of the pullback, which is linear in its cotangents."""
+    since = next_serial()
+    dummies = [Tensor(y.dtype, y.shape) for y in outputs]
+    cotangents = or_zeros(pullback(outputs, dummies, inputs, rules), inputs)
+    found = or_zeros(pullback(cotangents, tangents, dummies, rules), outputs)
+    # The dummies survive only as operands that a call or a loop does not really use.
+    graph, captures = close(dummies, found, since)
+    return replay(graph, [*(symbolic_zero(y.dtype, y.shape) for y in outputs), *captures])
+
+
+def jvp(
+    f: Function,
+    primals: Sequence[Any],
+    tangents: Sequence[Any],
+    has_aux: bool = False,
+    *,
+    rules: Folders = None,
+) -> Any:
+    """f's output and its derivative in the direction of the tangents; with `has_aux`, then aux."""
+    if not isinstance(primals, tuple | list) or not isinstance(tangents, tuple | list):
+        raise ArgumentError("jvp takes the primals and the tangents as tuples: jvp(f, (x,), (t,))")
+
+    def body(primals: Any, tangents: Any) -> Any:
+        since = next_serial()
+        inputs, varied = _varied(primals, "a primal")
+        _, directions = _matched(varied, tangents, "the tangent")
+        out, aux = _split_aux(f(*varied), has_aux)
+        outputs = [y for y in tree.leaves(out) if isinstance(y, Tensor)]
+        pushed = iter(_pushed(outputs, inputs, directions, Rules(rules)))
+        tangent = tree.map_leaves(lambda y: next(pushed) if isinstance(y, Tensor) else None, out)
+        return _realized((out, tangent, aux)[: 2 + has_aux], since)
+
+    return _transformed("jvp", f, body)(primals, tangents)
+
+
+def jacobian(
+    f: Function, argnums: Argnums = 0, has_aux: bool = False, *, rules: Folders = None
+) -> Function:
+    """For each output and each argument, an array of shape (*output.shape, *argument.shape)."""
+
+    def body(*args: Any, **kwargs: Any) -> Any:
+        since, library = next_serial(), Rules(rules)
+        partial, selected = _of_some(f, argnums, args, kwargs)
+        inputs, primal = _varied(selected, f"an argument in argnums={argnums}")
+        out, aux = _split_aux(partial(primal), has_aux)
+
+        def blocks(y: Any) -> Any:
+            if not isinstance(y, Tensor) or y.dtype.kind != "f":
+                raise GradientError("jacobian needs real floating outputs; use irc.vjp or irc.jvp")
+            size = math.prod(y.shape)
+            basis = core.reshape(core.one_hot(core.arange(size), size, y.dtype), (size, *y.shape))
+            rows = map_flat(
+                lambda seed: or_zeros(pullback([y], [seed], inputs, library), inputs),
+                [basis],
+                [True],
+            )
+            pairs = zip(rows, inputs, strict=True)
+            return _like(selected, [core.reshape(row, y.shape + x.shape) for row, x in pairs])
+
+        found = tree.map_leaves(blocks, out)
+        return _realized((found, aux) if has_aux else found, since)
+
+    return _transformed("jacobian", f, body)
+
+
+def hessian(
+    f: Function, argnums: Argnums = 0, has_aux: bool = False, *, rules: Folders = None
+) -> Function:
+    """The Jacobian of the Jacobian."""
+    return jacobian(jacobian(f, argnums, has_aux, rules=rules), argnums, has_aux, rules=rules)
+
+
+def vmap(f: Function, in_axes: Any = 0, out_axes: Any = 0) -> Function:
+    """Map f over an axis of its arguments. An axis of None leaves that argument or result single.
+
+    Axes may be nested like the values that they describe. Keyword arguments are mapped on axis 0.
+    """
+
+    def body(*args: Any, **kwargs: Any) -> Any:
+        leaves, structure = tree.flatten((args, kwargs))
+        axes = tree.flatten_as(tree.flatten(args)[1], in_axes, "in_axes", spread=True)
+        axes += [0] * (len(leaves) - len(axes))
+        mapped = {
+            k: _batch_first(leaf, axis)
+            for k, (leaf, axis) in enumerate(zip(leaves, axes, strict=True))
+            if axis is not None and leaf is not None
+        }
+        sizes = [x.shape[0] for x in mapped.values()]
+        if not sizes or any(dims.differ(size, sizes[0]) for size in sizes):
+            raise ArgumentError(f"vmap needs mapped axes of one size, got the sizes {sizes}")
+        results: list[Any] = []
+
+        def one_example(*rows: Tensor) -> list[Tensor]:
+            given = dict(zip(mapped, rows, strict=True))
+            positional, named = tree.unflatten(
+                structure, map(given.get, range(len(leaves)), leaves)
+            )
+            results.extend(tree.flatten(_as_tensors(f(*positional, **named))))
+            return [y for y in results[0] if isinstance(y, Tensor)]
+
+        lanes = [Lane(core.reshape(x, (sizes[0], *x.shape[1:])), True) for x in mapped.values()]
+        found = iter(map_lanes(one_example, lanes))
+        outs, out_structure = results
+        placed = [
+            _placed(next(found), axis, sizes[0]) if isinstance(y, Tensor) else y
+            for y, axis in zip(
+                outs, tree.flatten_as(out_structure, out_axes, "out_axes", spread=True), strict=True
+            )
+        ]
+        return tree.unflatten(out_structure, placed)
+
+    return _transformed("vmap", f, body)
+
+
+def _batch_first(value: Any, axis: int) -> Tensor:
+    if not core.is_numeric(value) or not -core.rank(value) <= axis < core.rank(value):
+        raise ArgumentError(
+            f"vmap cannot map axis {axis} of {value!r:.60}; give None in in_axes to leave it single"
+        )
+    return core.moveaxis(value, axis, 0)
+
+
+def _placed(lane: Lane, axis: int | None, size: dims.Size) -> Tensor:
+    if axis is not None:
+        return core.moveaxis(lane.batched(size), 0, axis)
+    if lane.is_mapped:
+        raise ArgumentError("out_axes is None for a result that depends on a mapped argument")
+    return lane.tensor
