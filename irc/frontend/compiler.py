@@ -20,8 +20,10 @@ def compile_function(function: Callable[..., Any]) -> Module:
     return _finish(unit, _compile(unit, _source_function(unit, function)))
 
 
-def compile_bprop(function: Callable[..., Any], operator: str, is_getter: bool) -> Module:
-    unit = Unit(for_file=True, compile_body=compile_body)
+def compile_bprop(
+    function: Callable[..., Any], operator: str, is_getter: bool, arity: int = 0
+) -> Module:
+    unit = Unit(for_file=True, compile_body=compile_body, rule_arity=arity)
     root = _source_function(unit, function)
     definition = root.definition
 

@@ -174,7 +174,9 @@ def _function_value(frame: Frame, function: Function, at: ast.AST) -> Node:
     """A function that is passed on. It keeps what it captures now, and its defaults are fixed."""
     definition = function.definition
     required = [name for name in definition.parameters if name not in function.defaults]
-    if not set(required) <= set(definition.positional):
+    count = frame.unit.rule_arity
+    takes_rest = definition.name == "bprop" and required == [definition.vararg] and count > 0
+    if not set(required) <= set(definition.positional) and not takes_rest:
         raise frame.error(
             at,
             f"`{definition.name}` has *args, **kwargs or keyword-only parameters, so it can be "
@@ -189,6 +191,10 @@ def _function_value(frame: Frame, function: Function, at: ast.AST) -> Node:
                 f"passed on; bind the present value with a default (`{name}={name}`)",
             )
     graph = frame.unit.instance(function, frame)
+    if takes_rest:
+        fixed = frame.unit.new_graph("bprop", [f"input_{k}" for k in range(count)])
+        fixed.output = fixed.apply(graph, fixed.apply(Builtin("MakeTuple"), *fixed.params))
+        return Const(fixed)
     if not function.defaults:
         return Const(graph)
     wrapper = frame.branch(definition.name)

@@ -41,6 +41,7 @@ class Unit:
 
     for_file: bool
     compile_body: Callable[["Frame"], None]
+    rule_arity: int = 0  # how many arguments `def bprop(*args)` gets, where the operator says
     graphs: list[Graph] = field(default_factory=list)
     instances: dict[Hashable, Graph] = field(default_factory=dict)
     functions: dict[FunctionType, Function] = field(default_factory=dict)

@@ -24,6 +24,7 @@ class Registration:
     convention: str | None  # why the gradient is not the derivative, where it is not
     file: str
     line: int
+    arity: int = 0  # the operator's inputs, out and dout; 0 if it is known only by name
 
 
 # Rules that a program registers itself, outside any folder. The latest for an operator stands.
@@ -48,12 +49,14 @@ class Registry:
         if not re.fullmatch(r"\w[\w.-]{0,199}", name):
             raise ArgumentError(f"{name!r} cannot name a file; use letters, digits, _, . and -")
 
+        arity = getattr(operator, "rule_arity", 0)
+
         def decorate(function: Function) -> Function:
             code = getattr(getattr(function, "ir_source", function), "__code__", None)
             if code is None:
                 raise ArgumentError(f"the rule of {name} must be a function, written with `def`")
             place = code.co_filename, code.co_firstlineno
-            _add(Registration(name, function, self._takes_self, convention, *place))
+            _add(Registration(name, function, self._takes_self, convention, *place, arity))
             return function
 
         return decorate
@@ -102,4 +105,4 @@ def load_definitions(
 
 def compile_rule(rule: Registration) -> Module:
     """The rule's graph as written; `irc.passes.optimize` simplifies it."""
-    return compile_bprop(rule.function, rule.operator, rule.takes_self)
+    return compile_bprop(rule.function, rule.operator, rule.takes_self, rule.arity)

@@ -176,6 +176,7 @@ def operator(
             "__module__": "irc.ops",
             "name": name,
             "rule_name": name,
+            "rule_arity": len(inputs) + 2,
             "function": staticmethod(function),
             "as_function": staticmethod(as_function),
             "inputs": inspect.Signature(inputs),
@@ -190,7 +191,9 @@ def operator(
             "is_random": is_random,
         }
         cls = _CLASSES[name] = type(name, (Operator,), members)
-        vars(as_function).update(rule_name=name, ir_constant=Builtin(f"ops.{name}"))
+        vars(as_function).update(
+            rule_name=name, rule_arity=len(inputs) + 2, ir_constant=Builtin(f"ops.{name}")
+        )
         return as_function
 
     return define

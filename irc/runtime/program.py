@@ -154,6 +154,15 @@ class Rule(Untyped):
         optional = {key: cls.defaults[key] for key in own if key not in cls.required()}
         return {key: cls.checked(key, value) for key, value in (optional | given).items()}, extra
 
+    def __call__(self, /, *args: Any, **kwargs: Any) -> Any:
+        """Optional inputs that the operator was not given may be left out here too."""
+        cls, given = self.operator_class, len(args) - 2
+        omitted = range(given, len(self.parameters) - 2)
+        if cls is None or not omitted or not all(k in cls.input_defaults for k in omitted):
+            return super().__call__(*args, **kwargs)
+        defaults = [cls.input_defaults[k] for k in omitted]
+        return super().__call__(*args[:given], *defaults, *args[given:], **kwargs)[:given]
+
     def _check(self, args: tuple[Any, ...]) -> None:
         super()._check(args)
         outs, douts = tree.leaves(args[-2:-1]), tree.leaves(args[-1:])
