@@ -21,7 +21,9 @@ from irc.dims import Atom, Dim, Shape, Size, Symbol
 from irc.dtypes import BOOL, INT64, DType
 from irc.errors import UnsupportedError
 from irc.onnx.control import CONTROL_FLOW
-from irc.onnx.legalize import legalize, legalize_cast
+from irc.onnx.legalize import legalize
+from irc.onnx.mends import mended
+from irc.onnx.opsets import in_opset
 from irc.onnx.wires import Node, Region, Wire
 from irc.transforms.optimize.prune import prune
 from irc.transforms.optimize.simplify import Simplifier, array_key, value_key
@@ -67,7 +69,8 @@ class OnnxEmitter:
     def node(
         self, op_type: str, dtypes: Sequence[DType], *inputs: Any, **attributes: Any
     ) -> list[Wire]:
-        """A node exactly as given."""
+        """A node whose dtypes are left as they are."""
+        op_type, inputs, attributes = in_opset(self, op_type, inputs, attributes)
         key = (op_type, *[x and x.key for x in inputs], len(dtypes))
         if attributes:
             key += (*attributes, *map(value_key, attributes.values()))
@@ -79,7 +82,7 @@ class OnnxEmitter:
         return outputs
 
     def plain(self, op_type: str, *inputs: Any, **attributes: Any) -> Wire:
-        """A node with one output, exactly as given."""
+        """A node with one output, whose dtypes are left as they are."""
         dtype = _result_dtype(op_type, inputs, attributes)
         return self.node(op_type, [dtype], *inputs, **attributes)[0]
 
@@ -108,7 +111,8 @@ class OnnxEmitter:
         if x.value is not None:
             with np.errstate(all="ignore"):
                 return self.constant(x.value.astype(dtype), dtype)
-        return Wire(legalize_cast(self, x, np.dtype(dtype)).key, np.dtype(dtype), x.shape)
+        (result,) = self.node("Cast", [np.dtype(dtype)], x, to=np.dtype(dtype))
+        return Wire(result.key, result.dtype, x.shape)
 
     def int64(self, value: Any) -> Wire:
         if isinstance(value, Dim):
@@ -117,7 +121,8 @@ class OnnxEmitter:
             return self.constant(value, INT64)
         pieces: list[Wire] = []
         for unknown, run in itertools.groupby(value, lambda size: type(size) is Dim):
-            pieces += map(self._size, run) if unknown else [self.int64(list(run))]
+            sizes = list(run)
+            pieces += map(self._size, sizes) if unknown else [self.int64(sizes)]
         joined = self("Concat", *pieces, axis=0) if len(pieces) > 1 else pieces[0]
         return Wire(joined.key, INT64, (len(value),))
 
@@ -183,7 +188,8 @@ class OnnxEmitter:
                     f"{primitive.name.removeprefix('Core')} has no counterpart in standard ONNX; "
                     "it runs on the NumPy back end only"
                 )
-            result = lowering(self, *map(read, equation.inputs), **equation.params)
+            inputs, params = list(map(read, equation.inputs)), equation.params
+            result = mended(self, primitive, inputs, params) or lowering(self, *inputs, **params)
             results = result if primitive.multiple else [result]
             for x, wire in zip(equation.outputs, results, strict=True):
                 assert wire.dtype == x.dtype, f"{primitive} lowers to {wire.dtype}, not {x.dtype}"

@@ -18,12 +18,13 @@ from irc._version import __version__
 from irc.core.staged import Staged
 from irc.core.tensor import NDArray
 from irc.errors import ArgumentError, UnsupportedError
+from irc.onnx.complex import to_pairs, without_complex
 from irc.onnx.control import own_outputs
 from irc.onnx.emitter import OnnxEmitter
 from irc.onnx.messages import Names, drop_dead_nodes, fill_graph
+from irc.onnx.opsets import BASE_OPSET, OLDEST_DIRECT
 from irc.transforms.optimize import optimize
 
-BASE_OPSET = 18  # lowerings are written in this one's forms
 LARGEST_MESSAGE = 2**31 - 2**20  # protobuf's limit, less room for the tensors' headers
 _LARGEST_INLINE = 1024  # bytes of a tensor that stays in the model when others move out
 _ALIGNMENT = 4096  # lets a runtime map a tensor from the data file
@@ -126,7 +127,8 @@ def _check_names(staged: Staged) -> None:
 
 def _emit(staged: Staged, opset: int) -> Lowered:
     _check_names(staged)
-    graph, weights = optimize(staged.graph), staged.weights
+    graph = without_complex(optimize(staged.graph))
+    weights = {name: to_pairs(np.asarray(x)) for name, x in staged.weights.items()}
     emit = OnnxEmitter(opset)
     inputs = [emit.wire(x.dtype, x.shape) for x in graph.inputs]
     region, count = emit.region, len(staged.input_names)
@@ -152,18 +154,20 @@ def _emit(staged: Staged, opset: int) -> Lowered:
     return Lowered(model, {names[x.key]: array for x, array in stored if x.key in live})
 
 
-def _convert_down(lowered: Lowered, opset: int) -> None:
+def _check_older(lowered: Lowered, opset: int) -> None:
+    """See that the opset has all that the model uses, converting it first where needed."""
     from onnx import version_converter
 
     lowered.inline(_LARGEST_INLINE)
     model, count = lowered.model, len(lowered.model.graph.input)
     declared = {x.name for x in model.graph.input}
-    for name, array in lowered.tensors.items():  # the converter needs only their types
+    for name, array in lowered.tensors.items():  # only their types are needed
         if name not in declared:
             element = _header(name, array).data_type
             model.graph.input.append(helper.make_tensor_value_info(name, element, array.shape))
     try:
-        model = version_converter.convert_version(model, opset)
+        if opset < OLDEST_DIRECT:
+            model = version_converter.convert_version(model, opset)
         onnx.checker.check_model(model, full_check=True)
     except Exception as error:  # the converter has no error type of its own
         reason = str(error).strip().splitlines()[0].rpartition("failed: ")[2]
@@ -179,9 +183,9 @@ def lower(staged: Staged, opset: int | None = None) -> Lowered:
     opset, newest = BASE_OPSET if opset is None else opset, onnx.defs.onnx_opset_version()
     if type(opset) is not int or not 7 <= opset <= newest:
         raise ArgumentError(f"the opset must be an integer from 7 to {newest}, got {opset!r}")
-    lowered = _emit(staged, max(opset, BASE_OPSET))
+    lowered = _emit(staged, max(opset, OLDEST_DIRECT))
     if opset < BASE_OPSET:
-        _convert_down(lowered, opset)
+        _check_older(lowered, opset)
     return lowered
 
 

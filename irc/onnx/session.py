@@ -12,6 +12,7 @@ import onnxruntime
 from irc.core.staged import Staged
 from irc.core.tensor import NDArray
 from irc.errors import ArgumentError, Error
+from irc.onnx.complex import from_pairs, to_pairs
 from irc.onnx.export import lower
 
 _FATAL_ONLY = 4  # a failure is reported once, as an exception
@@ -61,10 +62,17 @@ class Session:
         self._session.disable_fallback()
         self._inputs = staged.input_names
         self._outputs = [x.name for x in lowered.model.graph.output]
+        graph = staged.graph
+        self._takes_complex = any(x.dtype.kind == "c" for x in graph.inputs)
+        self._complex_outputs = [k for k, x in enumerate(graph.outputs) if x.dtype.kind == "c"]
 
     def __call__(self, arrays: Sequence[NDArray]) -> list[NDArray]:
-        feed = dict(zip(self._inputs, map(np.asarray, arrays), strict=True))
+        given = map(to_pairs, arrays) if self._takes_complex else arrays
+        feed = dict(zip(self._inputs, map(np.asarray, given), strict=True))
         try:
-            return self._session.run(self._outputs, feed)
+            results = self._session.run(self._outputs, feed)
         except Exception as error:
             raise _failure(error) from error
+        for position in self._complex_outputs:
+            results[position] = from_pairs(results[position])
+        return results

@@ -143,7 +143,7 @@ class Simplifier:
     def _unpacked(self, values: Sequence[Tensor], likes: Sequence[Tensor]) -> list[Tensor]:
         return self._convert(lambda: list(map(self.unpack, values, likes)))
 
-    def _region(self, body: Graph, own: Sequence[Tensor], rest: Sequence[Tensor]) -> list[Tensor]:
+    def region(self, body: Graph, own: Sequence[Tensor], rest: Sequence[Tensor]) -> list[Tensor]:
         """Run a body in a scope of its own: what it computes is not there for anyone else."""
         self._known.append({})
         try:
@@ -157,8 +157,8 @@ class Simplifier:
             return self.run(branches[0 if test.value else 1], operands)
         results = cond(
             test,
-            lambda: self._region(branches[0], (), operands),
-            lambda: self._region(branches[1], (), operands),
+            lambda: self.region(branches[0], (), operands),
+            lambda: self.region(branches[1], (), operands),
         )
         return self._unpacked(results, equation.outputs)
 
@@ -168,7 +168,7 @@ class Simplifier:
         own = self._packed(inputs[: carried + params["scanned"]])
 
         def step(carry: list[Tensor], row: list[Tensor]) -> Any:
-            results = self._region(body, [*carry, *row], inputs[len(own) :])
+            results = self.region(body, [*carry, *row], inputs[len(own) :])
             return results[:carried], results[carried:]
 
         carry, ys = scan(
@@ -182,7 +182,7 @@ class Simplifier:
         go, *operands = inputs
 
         def step(carry: list[Tensor]) -> Any:
-            again, *results = self._region(body, carry, operands[carried:])
+            again, *results = self.region(body, carry, operands[carried:])
             return again, results[:carried], results[carried:]
 
         carry, ys = while_loop(step, go, self._packed(operands[:carried]), padded=params["padded"])

@@ -1,0 +1,30 @@
+"""A node written in its opset 18 form, in the form of another opset from 14 on.
+
+Operators and attributes that an older opset lacks altogether are left for the checker to name.
+"""
+
+from typing import Any
+
+from irc.errors import UnsupportedError
+
+BASE_OPSET = 18
+OLDEST_DIRECT = 14  # before it, Reshape cannot be told that a size of 0 means 0
+
+
+def in_opset(
+    emit: Any, op_type: str, inputs: Any, attributes: dict[str, Any]
+) -> tuple[str, Any, Any]:
+    if op_type == "Reshape" and (shape := inputs[1].value) is not None and shape.all():
+        return op_type, inputs, {}
+    if emit.opset >= BASE_OPSET:
+        return op_type, inputs, attributes
+    if op_type.startswith("Reduce") and op_type != "ReduceSum" and len(inputs) == 2:
+        x, axes = inputs
+        if axes.value is not None:
+            return op_type, (x,), attributes | {"axes": axes.value.tolist()}
+    if op_type == "Shape" and attributes and emit.opset < 15:
+        bounds = attributes.get("start", 0), attributes.get("end", 2**31)
+        return "Slice", (emit("Shape", *inputs), *(emit.int64([n]) for n in bounds)), {}
+    if attributes.get("reduction") in ("max", "min"):
+        raise UnsupportedError(f"{op_type} by a maximum or minimum needs opset {BASE_OPSET}")
+    return op_type, inputs, attributes
