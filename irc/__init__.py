@@ -15,6 +15,7 @@ if TYPE_CHECKING:
 _HOMES = {
     "Program": "irc.runtime.program",
     "Spec": "irc.core.spec",
+    "add_sample": "irc.samples",
     "bprop_getters": "irc.frontend.registry",
     "bprops": "irc.frontend.registry",
     "compile": "irc.runtime.compiled",

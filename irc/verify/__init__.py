@@ -1,0 +1,1 @@
+"""Checking gradient rules against finite differences in float64."""
