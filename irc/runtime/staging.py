@@ -87,11 +87,15 @@ def _paths(value: Any, path: str) -> Iterator[str]:
 
 
 def _stage_model(model: Any) -> Staged:
+    if model.any_rank:
+        raise ArgumentError(
+            f"{model.name}: the input {min(model.any_rank)!r} declares no shape; give an example"
+        )
     since = next_serial()
     named: dict[str, dims.Dim] = {}
     inputs = {name: _input(spec, named) for name, spec in model.inputs.items()}
     values = {name: np.asarray(value) for name, value in model.weights.items()}
     weights = {name: _input(value, named) for name, value in values.items()}
-    results = tree.leaves(model.apply(list(inputs.values()), weights))
+    results = tree.leaves(model.apply(inputs, weights))
     graph = _closed([*inputs.values(), *weights.values()], list(map(asarray, results)), since)
     return Staged(graph, list(inputs), list(model.output_names), values)
