@@ -13,6 +13,8 @@ from irc.ir.nodes import Builtin
 from irc.ops import base
 
 _FROM_CORE = """
+    conv conv_input_gradient conv_transpose conv_weight_gradient avg_pool max_pool
+    max_pool_positions scatter_planes sum_pool_gradient
     absolute acos acosh add arange argmax argmin argsort asarray asin asinh atan atan2 atanh
     bitwise_and bitwise_or bitwise_xor broadcast_to cast ceil clip concat conj cos cosh cumprod
     cumsum divide dtype_of embed equal erf erfc exp expand_dims expm1 flat_positions flatnonzero flip

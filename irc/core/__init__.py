@@ -13,6 +13,7 @@ from irc.core.convert import (
     result_type,
     shape,
 )
+from irc.core.convolution import conv, conv_input_gradient, conv_transpose, conv_weight_gradient
 from irc.core.cumprod import cumprod
 from irc.core.elementwise import (
     absolute,
@@ -95,6 +96,15 @@ from irc.core.indexing import (
     segment_sum,
     take,
     take_along,
+)
+from irc.core.pooling import (
+    avg_pool,
+    gather_planes,
+    max_pool,
+    max_pool_positions,
+    scatter_planes,
+    sum_pool,
+    sum_pool_gradient,
 )
 from irc.core.reductions import (
     argmax,

@@ -14,7 +14,7 @@ from irc import dims, dtypes
 from irc.core.convert import asarray, cast
 from irc.core.convolution import conv_input_gradient, merge_axes
 from irc.core.elementwise import maximum, widen
-from irc.core.indexing import scatter_along, take_along
+from irc.core.indexing import scatter_along, take, take_along
 from irc.core.primitive import Emitter, Primitive, Wire
 from irc.core.reductions import argmax, reduce_max, reduce_sum
 from irc.core.shapes import (
@@ -60,8 +60,8 @@ def scatter_planes(values: Array, positions: Array, sizes: Any, mode: str = "add
 
 def positions_of_maxima(x: Array, candidates: Array) -> Array:
     """Each window's best position among the (taps, *windows) `candidates` that all planes share."""
-    table = expand_dims(candidates, (0, 1))
-    return squeeze(take_along(table, argmax(gather_planes(x, table), 2, keepdims=True), 2), 2)
+    best = argmax(take(flat_planes(x), candidates, 2), 2, keepdims=True)
+    return squeeze(take_along(expand_dims(candidates, (0, 1)), best, 2), 2)
 
 
 def _inside(sliding: Window, sizes: Shape, taps: bool = True) -> Array:

@@ -77,7 +77,7 @@ class Window(NamedTuple):
         room = [n - span for n, span in zip(self.padded(sizes), self.spans, strict=True)]
         if any(dims.less(n, 0) for n in room):
             raise ArgumentError(
-                f"a window that spans {self.spans} does not fit the padded sizes {self.padded(sizes)}"
+                f"a window that spans {self.spans} exceeds the padded sizes {self.padded(sizes)}"
             )
         return tuple(n // stride + 1 for n, stride in zip(room, self.strides, strict=True))
 

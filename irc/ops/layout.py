@@ -1,0 +1,123 @@
+"""What the spatial operators share: data formats, per-axis attributes and pad modes."""
+
+from collections.abc import Callable, Sequence
+from typing import Any
+
+from irc import core, dims
+from irc.core import Array
+from irc.core.windows import Window
+from irc.dims import Shape
+from irc.errors import ArgumentError
+from irc.ops.attributes import Converter, ints, one_of
+from irc.ops.base import pullback
+
+FORMATS = {2: one_of("NCHW", "NHWC"), 3: one_of("NCDHW", "NDHWC")}
+SAME_OR_VALID = one_of("valid", "same")
+PAD_MODES = one_of("valid", "same", "pad")
+
+
+def per_axis(rank: int, least: int = 1, lead: tuple[int, ...] = (1, 1)) -> Converter:
+    """One integer for each spatial axis, after `lead`. The input may have (1, 1) before it."""
+
+    def convert(value: Any) -> tuple[int, ...]:
+        items = ints()(value)
+        if len(items) == rank + 2 and items[:2] == (1, 1):
+            items = items[2:]
+        return (*lead, *ints(rank, least)(items))
+
+    return convert
+
+
+def pad_widths(rank: int, least: int = 0) -> Converter:
+    """Before and after each spatial axis in turn. Widths may be unknown until run time."""
+
+    def convert(value: Any) -> Shape:
+        if isinstance(value, tuple) and len(value) == 2 * rank and not dims.is_static(value):
+            return value
+        return ints(2 * rank, least)(value)
+
+    return convert
+
+
+def pairs(widths: Shape) -> list[Shape]:
+    return list(zip(widths[::2], widths[1::2], strict=True))
+
+
+def pad_list_of(sliding: Window) -> Shape:
+    return tuple(width for pair in sliding.pads for width in pair)
+
+
+def padded_window(sliding: Window, sizes: Shape, pad_mode: str, widths: Shape = ()) -> Window:
+    """The window with the pads that the mode asks for; `widths` count in the mode "pad"."""
+    if pad_mode == "same":
+        return sliding.same(sizes)
+    return sliding._replace(pads=tuple(pairs(widths))) if pad_mode == "pad" else sliding
+
+
+def check_no_pad(pad_mode: str, widths: Shape, name: str = "pad") -> None:
+    if pad_mode != "pad" and any(dims.differ(width, 0) for width in widths):
+        raise ArgumentError(f"{name} must be 0 unless pad_mode is 'pad', got {widths}")
+
+
+def check_shape(name: str, x: Array, expected: Sequence[Any]) -> None:
+    """`expected` has a size, or a word for any size, on each axis."""
+    shape = core.shape(x)
+    if len(shape) != len(expected) or any(
+        not isinstance(want, str) and dims.differ(size, want)
+        for size, want in zip(shape, expected, strict=True)
+    ):
+        raise ArgumentError(
+            f"{name} must have the shape ({', '.join(map(str, expected))}), got {shape}"
+        )
+
+
+def sizes_of(value: Any, count: int, name: str, least: int = 1) -> Shape:
+    """An input that lists sizes."""
+    sizes = core.as_shape(value, name)
+    if len(sizes) != count or any(dims.less(size, least) for size in sizes):
+        raise ArgumentError(f"{name} must be {count} size(s) of at least {least}, got {sizes}")
+    return sizes
+
+
+def channels_first(x: Array, data_format: str, name: str = "the input") -> Array:
+    check_shape(name, x, data_format)
+    return core.moveaxis(x, data_format.index("C"), 1)
+
+
+def in_format(x: Array, data_format: str) -> Array:
+    return core.moveaxis(x, 1, data_format.index("C"))
+
+
+def spatial_sizes(shape: Any, data_format: str, name: str = "the shape") -> Shape:
+    sizes = sizes_of(shape, len(data_format), name, 0)
+    return core.replace_at(sizes, data_format.index("C"))[1:]
+
+
+def floating(x: Array) -> Array:
+    """In a dtype fit for interpolating: float64 stays, and any other real one becomes float32."""
+    x = core.asarray(x)
+    if x.dtype.kind not in "iuf":
+        raise ArgumentError(f"expected real numbers, got {x.dtype}")
+    return x if x.dtype == "float64" else core.cast(x, "float32")
+
+
+def like(result: Array, x: Array) -> Array:
+    """The result in x's dtype, if that is a floating one."""
+    return core.cast(result, x.dtype) if x.dtype.kind == "f" else result
+
+
+def gradients(function: Callable[..., Array], inputs: Sequence[Array], dy: Array) -> Any:
+    """`pullback` for a gradient operator, which checks that `dy` fits the result."""
+
+    def checked(*values: Array) -> Array:
+        y = function(*values)
+        check_shape("the gradient", dy, y.shape)
+        return core.cast(y, dy.dtype)
+
+    return pullback(checked, inputs, dy)
+
+
+def transposed(linear: Callable[[Array], Array], shape: Any, dy: Array) -> Array:
+    """The transpose of a linear function of arrays of `shape`, applied to `dy`."""
+    dy = like(floating(dy), core.asarray(dy))
+    return gradients(linear, [core.zeros(shape, dy.dtype)], dy)[0]
