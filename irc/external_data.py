@@ -2,6 +2,7 @@
 
 import os
 import stat
+from collections import Counter
 from pathlib import Path, PureWindowsPath
 
 from irc.errors import FormatError
@@ -49,3 +50,24 @@ def read_external(model: StrPath, location: str, offset: int, length: int) -> by
             return file.read(length)
     except OSError as error:
         raise FormatError(f"cannot read its data file {location!r}: {error.strerror}") from error
+
+
+class ExternalData:
+    """The data files of one model, which cannot take more memory than they take on disk."""
+
+    def __init__(self, model: StrPath) -> None:
+        self.model = model
+        self._ranges: dict[tuple[Path, int, int], bytes] = {}  # tied weights share a range
+        self._taken: Counter[Path] = Counter()
+
+    def size(self, location: str) -> int:
+        return locate_external(self.model, location).stat().st_size
+
+    def read(self, location: str, offset: int, length: int) -> bytes:
+        file = locate_external(self.model, location)
+        if (file, offset, length) not in self._ranges:
+            self._ranges[file, offset, length] = read_external(self.model, location, offset, length)
+            self._taken[file] += length
+            if self._taken[file] > self.size(location):
+                raise FormatError(f"the tensors in its data file {location!r} overlap")
+        return self._ranges[file, offset, length]

@@ -6,7 +6,8 @@ captures when it is made, so a node that mentions a graph runs after that graph'
 
 from collections.abc import Iterator
 
-from irc.errors import FormatError
+from irc import limits
+from irc.errors import FormatError, LimitError
 from irc.ir.nodes import Apply, Builtin, Const, Graph, Node, Param
 
 
@@ -48,6 +49,7 @@ class Scopes:
                     self.users[used] = {}
                     self.graphs.append(used)
                 self.users[used][graph] = None
+        self._captures = 0
         self.free: dict[Graph, dict[Node, None]] = {graph: {} for graph in self.graphs}
         for graph in self.graphs:
             for node in uses(graph):
@@ -61,6 +63,9 @@ class Scopes:
             if node not in self.free[graph] and self.owner.get(node) is not graph:
                 self.free[graph][node] = None
                 pending.extend(self.users[graph])
+                self._captures += 1
+                if self._captures > limits.CAPTURES:  # nesting times values: it grows as a square
+                    raise LimitError(f"its closures capture more than {limits.CAPTURES:,} values")
 
     def needs(self, node: Node) -> Iterator[Node]:
         """The nodes whose values must exist before an operand can be used."""

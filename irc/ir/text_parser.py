@@ -186,7 +186,7 @@ class _Parser:
 
     def _size(self) -> int | str | None:
         tokens = self.tokens
-        if is_number(tokens.peek()) and tokens.peek().isdigit() and len(tokens.peek()) < 19:
+        if is_number(tokens.peek()) and tokens.peek().isdigit() and len(tokens.peek()) < 20:
             return int(tokens.take())
         return None if tokens.accept("?") else tokens.name()
 

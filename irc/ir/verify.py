@@ -13,6 +13,7 @@ from irc.ir.builtins import ARITY
 from irc.ir.nodes import Apply, Builtin, Const, Graph, Module, Node, Param, Prim, Weight
 from irc.ir.scopes import Scopes, graph_of, uses
 
+Extent = tuple[int, int]  # how many items a constant has, and how deep they nest
 _ATOMS = (
     *(type(None), bool, int, float, complex, str, np.ndarray, np.generic, np.dtype),
     *(Builtin, nodes.Host, nodes.Class, nodes.Namespace, nodes.Symbol, nodes.Token),
@@ -66,12 +67,12 @@ def _check_ownership(scopes: Scopes) -> None:
 
 def _check_operands(module: Module, scopes: Scopes) -> None:
     known: set[Node] = set(module.weights)
-    checked: set[Prim] = set()
+    measured: dict[Prim, Extent] = {}
     for graph in scopes.graphs:
         for node in uses(graph):
             if type(node) is Const:
                 if node not in known and type(node.value) is not Graph:
-                    _check_constant(node.value, checked, 0)
+                    _check_constant(node.value, measured, 0)
                     known.add(node)
             elif not isinstance(node, Node):
                 raise FormatError(f"{_label(graph)} uses a {type(node).__name__} as a node")
@@ -82,19 +83,27 @@ def _check_operands(module: Module, scopes: Scopes) -> None:
                 )
 
 
-def _check_constant(value: Any, checked: set[Prim], depth: int) -> None:
-    if depth > limits.NESTING:
-        raise LimitError(f"a constant is nested more than {limits.NESTING} deep")
-    if isinstance(value, tuple | list):
-        for item in value:
-            _check_constant(item, checked, depth + 1)
-    elif isinstance(value, Prim):
-        if value not in checked:
-            for item in value.attributes.values():
-                _check_constant(item, checked, depth + 1)
-            checked.add(value)
-    elif not isinstance(value, _ATOMS):
+def _check_constant(value: Any, measured: dict[Prim, Extent], depth: int) -> Extent:
+    """Operators may hold operators and share them, so a small file can spell a vast constant."""
+    if isinstance(value, _ATOMS):
+        extent = (1, 0)
+    elif isinstance(value, Prim) and value in measured:
+        extent = measured[value]
+    elif not isinstance(value, tuple | list | Prim):
         raise FormatError(f"a constant cannot hold a {type(value).__name__}")
+    elif depth >= limits.NESTING:
+        extent = (1, 1)
+    else:
+        items = value.attributes.values() if isinstance(value, Prim) else value
+        parts = [_check_constant(item, measured, depth + 1) for item in items]
+        extent = (1 + sum(n for n, _ in parts), 1 + max((deep for _, deep in parts), default=0))
+        if isinstance(value, Prim):
+            measured[value] = extent
+    if depth + extent[1] > limits.NESTING:
+        raise LimitError(f"a constant is nested more than {limits.NESTING} deep")
+    if extent[0] > limits.CONSTANT_ITEMS:
+        raise LimitError(f"a constant has more than {limits.CONSTANT_ITEMS:,} items")
+    return extent
 
 
 def _check_acyclic(graph: Graph, scopes: Scopes) -> None:

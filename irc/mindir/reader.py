@@ -10,6 +10,7 @@ from typing import Any
 from google.protobuf.message import DecodeError
 
 from irc.errors import Error, FormatError, UnsupportedError, prefixed
+from irc.external_data import ExternalData
 from irc.files import StrPath, read_bytes
 from irc.ir.builtins import STRUCTURAL
 from irc.ir.nodes import Apply, Builtin, Class, Const, Graph, Module, Node, Param, Prim, Weight
@@ -70,6 +71,7 @@ class _Reader:
     def __init__(self, model: Any, path: StrPath) -> None:
         self.model = model
         self.path = path
+        self.external = ExternalData(path)
         self.is_ours = model.domain == conventions.DOMAIN
         self.table: dict[str, Builtin | Prim] = {}
         self.nodes: dict[str, Node] = {}
@@ -160,7 +162,7 @@ class _Reader:
         return Prim(name, attributes, trails)
 
     def _value(self, attribute: Any) -> Any:
-        return read_value(attribute, self.path, self._function)
+        return read_value(attribute, self.external, self._function)
 
     def _function(self, reference: str) -> Builtin | Prim | Class:
         if reference in self.table:
@@ -196,7 +198,7 @@ class _Reader:
         for tensor in message.parameter:
             name = text_of(tensor.ref_key) or self._own_name(text_of(tensor.name), graph)
             with prefixed(f"weight {name!r}"):
-                self.weights.append(Weight(name, read_array(tensor, self.path)))
+                self.weights.append(Weight(name, read_array(tensor, self.external)))
             self._define(tensor.name, self.weights[-1])
         applications = []
         for node in message.node:

@@ -7,8 +7,7 @@ from typing import Any
 import numpy as np
 
 from irc.errors import FormatError, UnsupportedError
-from irc.external_data import read_external
-from irc.files import StrPath
+from irc.external_data import ExternalData
 from irc.ir.nodes import ArrayType, Token
 from irc.ir.spelling import dtype_named
 from irc.mindir.mind_ir_pb2 import AttributeProto, TensorProto
@@ -71,7 +70,7 @@ def is_dtype(tensor: Any) -> bool:
     return not stored & {"dims", "raw_data", "external_data", *_TYPED_FIELDS.values()}
 
 
-def read_array(tensor: Any, model: StrPath) -> Array:
+def read_array(tensor: Any, external: ExternalData) -> Array:
     dtype, shape = read_dtype(tensor), tuple(tensor.dims[:65])
     if tensor.compression_type != TensorProto.NO_COMPRESSION or tensor.quant_params:
         raise UnsupportedError("compressed and quantized tensors are not supported")
@@ -88,7 +87,7 @@ def read_array(tensor: Any, model: StrPath) -> Array:
     if tensor.HasField("external_data"):
         where = tensor.external_data
         check(where.length)
-        data = read_external(model, text_of(where.location), where.offset, where.length)
+        data = external.read(text_of(where.location), where.offset, where.length)
     elif not tensor.HasField("raw_data") and dtype.name in _TYPED_FIELDS:
         data = array_bytes(np.array(getattr(tensor, _TYPED_FIELDS[dtype.name]), dtype))
     else:

@@ -12,7 +12,7 @@ import numpy as np
 
 from irc import limits
 from irc.errors import FormatError, LimitError, UnsupportedError
-from irc.files import StrPath
+from irc.external_data import ExternalData
 from irc.ir.nodes import Builtin, Class, Namespace, Prim, Symbol, Token
 from irc.mindir import tensors
 from irc.mindir.mind_ir_pb2 import AttributeProto as Attribute
@@ -24,7 +24,7 @@ _INTEGERS = {
 
 
 def read_value(
-    attribute: Any, model: StrPath, function: Callable[[str], Any], depth: int = 0
+    attribute: Any, external: ExternalData, function: Callable[[str], Any], depth: int = 0
 ) -> Any:
     """`function` gives the operator or built-in that a reference names."""
     if depth > limits.NESTING:
@@ -50,7 +50,7 @@ def read_value(
         case Attribute.TUPLE | Attribute.LIST:
             if attribute.ints or attribute.floats or attribute.doubles or attribute.strings:
                 raise FormatError("a tuple or list has elements outside its `values` field")
-            items = [read_value(item, model, function, depth + 1) for item in attribute.values]
+            items = [read_value(item, external, function, depth + 1) for item in attribute.values]
             return tuple(items) if kind == Attribute.TUPLE else items
         case Attribute.TENSORS | Attribute.TENSOR:
             stored = [attribute.t] if attribute.HasField("t") else attribute.tensors
@@ -58,7 +58,7 @@ def read_value(
                 raise FormatError(f"a tensor constant holds {len(stored)} tensors")
             if tensors.is_dtype(stored[0]):
                 return tensors.read_dtype(stored[0])
-            return tensors.read_array(stored[0], model)
+            return tensors.read_array(stored[0], external)
         case Attribute.UMONAD | Attribute.IOMONAD:
             return Token(tensors.TOKEN_KINDS[kind])
         case Attribute.CLASS_TYPE:

@@ -13,7 +13,7 @@ import onnx
 from google.protobuf.message import DecodeError
 
 from irc.errors import FormatError, UnsupportedError, prefixed
-from irc.external_data import locate_external, read_external
+from irc.external_data import ExternalData
 from irc.files import StrPath, read_bytes
 from irc.ir.nodes import ArrayType, Builtin, Const, Graph, Module, Node, Param, Prim, Weight
 from irc.ir.spelling import DTYPE_NAMES
@@ -45,7 +45,7 @@ def structure_from_bytes(data: bytes, path: StrPath) -> Module:
 
 class _Reader:
     def __init__(self, model: onnx.ModelProto, path: StrPath) -> None:
-        self.model, self.path = model, path
+        self.model, self.external = model, ExternalData(path)
         self.weights: list[Weight] = []
         self.definitions = {(f.domain, f.name, f.overload): f for f in model.functions}
         self.functions = {key: Graph(text_of(key[1])) for key in self.definitions}
@@ -195,7 +195,7 @@ class _Reader:
     def _inlined(self, tensor: onnx.TensorProto) -> onnx.TensorProto:
         where = {entry.key: text_of(entry.value) for entry in tensor.external_data}
         location = where.get("location", "")
-        size = locate_external(self.path, location).stat().st_size
+        size = self.external.size(location)
         try:
             offset = int(where.get("offset", 0))
             length = int(where.get("length", size - offset))
@@ -203,7 +203,7 @@ class _Reader:
             raise FormatError("the offset or length of its external data is no number") from None
         if length >= 2**31:
             raise UnsupportedError("a single tensor of 2 GiB or more cannot be shown")
-        data = read_external(self.path, location, offset, length)
+        data = self.external.read(location, offset, length)
         return onnx.TensorProto(dims=tensor.dims, data_type=tensor.data_type, raw_data=data)
 
 

@@ -1,0 +1,237 @@
+"""Fuzz the MindIR reader, the text parser and the ONNX reader with structured mutations.
+
+    python tools/fuzz.py --count 100000 [--seed N] [FILE_OR_FOLDER...]
+
+`irc.Error` is the only exception allowed, and whatever is accepted must survive every view and
+round trip. Input number N depends only on N, the seed and the corpus. Findings are saved.
+"""
+
+import argparse
+import json
+import math
+import random
+import sys
+import tempfile
+import time
+import traceback
+from collections import Counter
+from collections.abc import Callable, Iterable
+from pathlib import Path
+from typing import Any
+
+import onnx
+
+from irc.diff import compare, picture, report
+from irc.diff.outcome import Outcome
+from irc.errors import Error
+from irc.ir.nodes import Module
+from irc.ir.text import parse, to_text
+from irc.ir.text_tokens import Tokens
+from irc.mindir.mind_ir_pb2 import ModelProto
+from irc.mindir.reader import from_bytes
+from irc.mindir.writer import to_bytes
+from irc.show.json_form import to_json
+from irc.show.reading import read_any
+from irc.show.summary import summary_text
+
+ROOT = Path(__file__).resolve().parent.parent
+SLOW_SECONDS = 5
+LARGEST_SEED_FILE = 100_000
+
+_INTEGERS = [0, 1, 2, 3, -1, -2, 7, 8, 9, 16, 17, 64, 255, 2**31 - 1, -(2**31), 2**40, 2**63 - 1]
+_FLOATS = [0.0, -0.0, 1.0, 0.1, math.nan, math.inf, -math.inf, 1e-45]
+_STRINGS = [
+    *["", " ", "fn", "self", "a:self", "P", "x.y", "ф", "`", '"', "\\", "\n", "\x1b[2J", "\0", "1"],
+    *["Constant", "REF::", "REF::ClassType::", "REF::MetaFuncGraph::", "irc", "value", "shape"],
+    *["Switch", "Partial", "MakeTuple", "getattr", "make_dict", "float32", "tuple", "complex"],
+    *(f"REF::MetaFuncGraph::{name}" for name in ("pow", "negative", "unpack_call", "F.x", "Add")),
+    *["../outside", "/outside", "location", "offset", "length"],
+]
+_WORDS = (
+    "( ) [ ] { } , ; : = . ... - ** not is in fn return rule weight ? $w ` \" `a` \"\\x\" 0 1e999 "
+    "nan None token P builtin complex float32 bool_ uint8 bfloat16 complex64 float_bits Switch é"
+).split()
+
+
+def _messages(root: Any) -> list[Any]:
+    found = [root]
+    for message in found:
+        for field, value in message.ListFields():
+            if field.message_type and not field.message_type.GetOptions().map_entry:
+                found += [value] if hasattr(value, "ListFields") else list(value)
+    return found
+
+
+def _scalar(rng: random.Random, field: Any, messages: list[Any]) -> Any:
+    if field.type in (field.TYPE_STRING, field.TYPE_BYTES):
+        other = rng.choice(messages)  # a name from the file makes cycles and duplicates
+        names = [value for _, value in other.ListFields() if isinstance(value, str)]
+        text = rng.choice(names if names and rng.random() < 0.7 else _STRINGS)
+        if field.name == "op_type" and rng.random() < 0.5:
+            text = "REF::" + text
+        return text if field.type == field.TYPE_STRING else text.encode()
+    if field.enum_type:
+        return rng.choice(field.enum_type.values).number
+    if field.type == field.TYPE_BOOL:
+        return rng.random() < 0.5
+    return rng.choice(_FLOATS if field.type in (field.TYPE_FLOAT, field.TYPE_DOUBLE) else _INTEGERS)
+
+
+def mutate_fields(rng: random.Random, root: Any) -> None:
+    """Set, clear, add, copy or swap one field anywhere in a protobuf message."""
+    messages = _messages(root)
+    message = rng.choice(messages)
+    present = [field for field, _ in message.ListFields()]
+    field = rng.choice(present if present and rng.random() < 0.75 else message.DESCRIPTOR.fields)
+    value, roll = getattr(message, field.name), rng.random()
+    is_repeated = hasattr(value, "append")
+    try:
+        if roll < 0.1 or (field.message_type and field.message_type.GetOptions().map_entry):
+            message.ClearField(field.name)
+        elif is_repeated and value and roll < 0.3:
+            del value[rng.randrange(len(value))]
+        elif field.message_type:
+            alike = [other for other in messages if other.DESCRIPTOR is field.message_type]
+            data = rng.choice(alike).SerializePartialToString() if alike else b""
+            (value.add() if is_repeated else value).MergeFromString(data)
+        elif not is_repeated:
+            setattr(message, field.name, _scalar(rng, field, messages))
+        elif value and roll < 0.5:
+            value.reverse()
+        elif value and roll < 0.8:
+            value[rng.randrange(len(value))] = _scalar(rng, field, messages)
+        else:
+            value.append(_scalar(rng, field, messages))
+    except ValueError:  # the number is out of the field's range
+        pass
+
+
+def mutate_bytes(rng: random.Random, data: bytes) -> bytes:
+    at, size = rng.randrange(len(data) + 1), rng.choice([1, 1, 1, 2, 8])
+    noise = bytes(rng.randrange(256) for _ in range(size))
+    tail = rng.choice([noise + data[at + size :]] * 4 + [noise + data[at:], data[at + size :], b""])
+    return data[:at] + tail
+
+
+def mutate_file(rng: random.Random, data: bytes, schema: Any) -> bytes:
+    if rng.random() < 0.2:
+        return mutate_bytes(rng, data)
+    model = schema.FromString(data)
+    for _ in range(rng.choice([1, 1, 2, 4])):
+        mutate_fields(rng, model)
+    mutated: bytes = model.SerializePartialToString()
+    return mutated
+
+
+def mutate_text(rng: random.Random, text: str) -> str:
+    tokens = [token for token in Tokens(text).items if token]
+    for _ in range(rng.choice([1, 1, 2, 3])):
+        at, start = rng.randrange(len(tokens) + 1), rng.randrange(len(tokens) + 1)
+        alike = [t for t in tokens if t[0].isalpha() == "".join(tokens[at : at + 1])[:1].isalpha()]
+        inserted = [[rng.choice(_WORDS)], tokens[start : start + rng.randint(1, 6)], []]
+        inserted += [[rng.choice(alike)]] * 3 if alike else []
+        tokens[at : at + (rng.random() < 0.8)] = rng.choice(inserted)
+    return " ".join(tokens)
+
+
+def exercise(module: Module, original: Module) -> None:
+    """Check what must hold of every module that a reader accepts."""
+    text = to_text(module)
+    assert text.replace("\n", "").isprintable(), "the text has control characters"
+    json.loads(to_json(module))
+    summary_text(module)
+    outcome = Outcome("file", "changed", compare(original, module), module=module)
+    assert not outcome.change.rows or outcome.change.hunks(), "a change has no line"
+    for render in (report.as_text, report.as_json, report.as_markdown, picture.as_dot):
+        render([outcome])
+    try:
+        parsed = parse(text)
+    except Error as error:
+        raise AssertionError(f"the text does not parse back: {error}") from error
+    assert not compare(module, parsed).rows, "the text parses to another graph"
+    try:
+        data = to_bytes(module)
+    except Error:  # an integer of more than 64 bits, say
+        return
+    try:
+        from_bytes(data)
+    except Error as error:
+        raise AssertionError(f"the written file does not load: {error}") from error
+
+
+class Fuzzer:
+    def __init__(self, corpus: Iterable[Path], scratch: Path) -> None:
+        self.scratch = scratch
+        self.last: bytes = b""  # the input being tried
+        self.corpus: dict[str, list[tuple[bytes, Module]]] = {"mindir": [], "onnx": [], "text": []}
+        for path in corpus:
+            module = read_any(path)
+            self.corpus[path.suffix[1:]].append((path.read_bytes(), module))
+            self.corpus["text"].append((to_text(module).encode(), module))
+        self.targets = [target for target, seeds in self.corpus.items() if seeds]
+
+    def run(self, rng: random.Random, target: str) -> bool:
+        """Try one input, and say whether it was accepted. Any exception is a finding."""
+        seeds = self.corpus[target]  # each gets the same share of time, not of inputs
+        ((data, original),) = rng.choices(seeds, [1 / len(data) for data, _ in seeds])
+        path = self.scratch / f"input.{target}"
+        read: Callable[[Path], Module] = read_any
+        if target == "text":
+            self.last = mutate_text(rng, data.decode()).encode()
+            read = lambda _: parse(self.last.decode())  # noqa: E731
+        else:
+            self.last = mutate_file(rng, data, onnx.ModelProto if target == "onnx" else ModelProto)
+            path.write_bytes(self.last)
+        try:
+            module = read(path)
+        except Error as error:
+            assert target == "text" or str(error).startswith(str(path)), "the file is not named"
+            assert str(error).isprintable(), "the message has control characters"
+            return False
+        exercise(module, original)
+        return True
+
+
+def corpus_files(places: Iterable[Path]) -> list[Path]:
+    files = (f for place in places for f in (sorted(place.rglob("*")) if place.is_dir() else [place]))
+    graphs = (file for file in files if file.suffix in (".mindir", ".onnx"))
+    return [file for file in graphs if file.stat().st_size <= LARGEST_SEED_FILE]
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__.partition("\n")[0])
+    parser.add_argument("corpus", nargs="*", type=Path, help="default: tests/data and generated")
+    parser.add_argument("--count", type=int, default=100_000)
+    parser.add_argument("--seed", type=int, default=0)
+    parser.add_argument("--target", choices=["mindir", "onnx", "text"], action="append")
+    parser.add_argument("--findings", type=Path, default=ROOT / "build" / "fuzz")
+    options = parser.parse_args()
+    tally: Counter[tuple[str, str]] = Counter()
+    findings: Counter[str] = Counter()
+    with tempfile.TemporaryDirectory() as scratch:
+        places = options.corpus or [ROOT / "tests" / "data", ROOT / "generated"]
+        fuzzer = Fuzzer(corpus_files(places), Path(scratch))
+        targets = options.target or fuzzer.targets
+        for number in range(options.count):
+            target, started = targets[number % len(targets)], time.process_time()
+            try:
+                accepted = fuzzer.run(random.Random(f"{options.seed}/{number}"), target)
+                assert time.process_time() - started < SLOW_SECONDS, "it took too long"
+                tally[target, "accepted" if accepted else "refused"] += 1
+            except Exception as error:
+                place = traceback.extract_tb(error.__traceback__)[-1]
+                kind = f"{type(error).__name__} at {Path(place.filename).name}:{place.lineno}"
+                findings[kind] += 1
+                if findings[kind] <= 3:
+                    saved = options.findings / f"{options.seed}-{number}.{target}"
+                    saved.parent.mkdir(parents=True, exist_ok=True)
+                    saved.write_bytes(fuzzer.last)
+                    print(f"{saved}: {kind}: {str(error)[:160]!r}", flush=True)
+    for (target, result), count in sorted(tally.items()):
+        print(f"{target:7}{result:9}{count:9,}")
+    print(f"{options.count:,} inputs, {findings.total()} findings of {len(findings)} kinds")
+    sys.exit(bool(findings))
+
+
+if __name__ == "__main__":
+    main()
