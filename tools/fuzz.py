@@ -48,7 +48,7 @@ _STRINGS = [
     *["../outside", "/outside", "location", "offset", "length"],
 ]
 _WORDS = (
-    "( ) [ ] { } , ; : = . ... - ** not is in fn return rule weight ? $w ` \" `a` \"\\x\" 0 1e999 "
+    '( ) [ ] { } , ; : = . ... - ** not is in fn return rule weight ? $w ` " `a` "\\x" 0 1e999 '
     "nan None token P builtin complex float32 bool_ uint8 bfloat16 complex64 float_bits Switch é"
 ).split()
 
@@ -193,7 +193,9 @@ class Fuzzer:
 
 
 def corpus_files(places: Iterable[Path]) -> list[Path]:
-    files = (f for place in places for f in (sorted(place.rglob("*")) if place.is_dir() else [place]))
+    files = (
+        f for place in places for f in (sorted(place.rglob("*")) if place.is_dir() else [place])
+    )
     graphs = (file for file in files if file.suffix in (".mindir", ".onnx"))
     return [file for file in graphs if file.stat().st_size <= LARGEST_SEED_FILE]
 

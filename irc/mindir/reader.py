@@ -58,6 +58,8 @@ def _check_header(model: Any) -> None:
                 f"it has irc format version {version}, newer than the version "
                 f"{conventions.FORMAT_VERSION} that this irc reads; upgrade irc"
             )
+        if not model.HasField("mind_ir_version"):  # the last field that irc writes
+            raise FormatError("it is truncated: its last field is missing")
     if model.mind_ir_version > conventions.NEWEST_MIND_IR_VERSION:
         raise UnsupportedError(
             f"it has MindIR version {model.mind_ir_version}, newer than the version "

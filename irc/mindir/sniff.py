@@ -62,7 +62,7 @@ def _damage(data: bytes, fields: set[tuple[int, int]], ending: str) -> str:
             return _LINE_ENDS
     known = fields & (_MINDIR_ONLY | _ONNX_ONLY | {(2, _BYTES), _GRAPH})
     if known and ending == "cut":
-        return "it is truncated: it ends in the middle of a field"
+        return "it is truncated, or its line ends were converted: it stops in the middle of a field"
     if known and ending == "whole":
         return "it holds no graph: it is truncated, or not a model (a checkpoint?)"
     if _GRAPH in fields and len(known) > 1:
