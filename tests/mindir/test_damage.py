@@ -10,9 +10,11 @@ from click.testing import CliRunner
 import irc
 from irc import limits
 from irc.cli import cli
+from irc.ir.text import parse
 from irc.mindir.mind_ir_pb2 import AttributeProto, ModelProto
 from irc.mindir.reader import from_bytes, read
 from irc.mindir.sniff import detect_format
+from irc.mindir.writer import to_bytes
 from tests.mindir.samples import DATA, MODEL, RULE, message_of
 
 GOOD = (DATA / "branchy-ms2.0.mindir").read_bytes()
@@ -38,7 +40,7 @@ DAMAGED_BYTES = {
     "not a MindIR or ONNX file": random.Random(1).randbytes(4096),
     "git lfs pull": b"version https://git-lfs.github.com/spec/v1\noid sha256:00\nsize 1\n",
     "line-end conversion": GOOD.replace(b"\n", b"\r\n"),
-    "line ends": GOOD.replace(b"\r\n", b"\n"),
+    "line ends": to_bytes(parse(MODEL.replace("a test", "a\\r\\nb"))).replace(b"\r\n", b"\n"),
     "encrypted": b"\xd8\x5e\x3a\x7f" + bytes(64),
     "Lite": b"\x20\0\0\0MSL2" + bytes(64),
     "zip archive": b"PK\x03\x04" + bytes(64),
