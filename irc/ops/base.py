@@ -18,6 +18,7 @@ from irc.ops.attributes import BY_ANNOTATION, Converter
 
 _CLASSES: dict[str, type["Operator"]] = {}
 _REQUIRED = inspect.Parameter.empty
+_UNSEEDED_STREAMS = itertools.count()  # shared, or every new Dropout would draw the same mask
 
 
 class UnknownOperatorError(UnsupportedError, AttributeError):
@@ -64,7 +65,8 @@ class Operator:
         values = self.defaults | given | kwargs
         self.attributes = {key: self.checked(key, value) for key, value in values.items()}
         self.stream = 0
-        self._streams = itertools.count()
+        is_seeded = any(self.attributes[key] for key in self.attributes if "seed" in key.lower())
+        self._streams = itertools.count() if is_seeded else _UNSEEDED_STREAMS
 
     @classmethod
     def required(cls) -> set[str]:

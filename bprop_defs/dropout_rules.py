@@ -1,0 +1,42 @@
+"""Rules of the dropouts. Each reads the mask from the forward result, and never draws one."""
+
+from irc import bprop_getters, bprops
+from irc import functional as F
+from irc import ops as P
+
+
+@bprop_getters.register(P.Dropout)
+def get_bprop_dropout(self):
+    def bprop(*args):
+        out, dout = args[-2:]
+        return (P.DropoutGrad(self.keep_prob)(dout[0], out[1]), *F.zeros_like(args[1:-2]))
+
+    return bprop
+
+
+@bprop_getters.register(P.Dropout2D)
+@bprop_getters.register(P.Dropout3D)
+def get_bprop_channel_dropout(self):
+    def bprop(*args):
+        out, dout = args[-2:]
+        return (F.where(out[1], dout[0] / (self.keep_prob or 1), 0), *F.zeros_like(args[1:-2]))
+
+    return bprop
+
+
+@bprop_getters.register(P.DropoutGrad, convention="the mask holds only 0 and 1, and gets zeros")
+def get_bprop_dropout_grad(self):
+    return lambda dy, mask, out, dout: (
+        P.DropoutGrad(self.keep_prob)(dout, mask),
+        F.zeros_like(mask),
+    )
+
+
+@bprops.register(P.DropoutGenMask)
+def bprop_dropout_gen_mask(*args):
+    return F.zeros_like(args[:-2])
+
+
+@bprop_getters.register(P.DropoutDoMask)
+def get_bprop_dropout_do_mask(self):
+    return lambda x, mask, keep_prob, out, dout: F.operator_vjp(self, (x, mask, keep_prob), dout)
