@@ -1,7 +1,8 @@
 """Stacks of LSTM and GRU layers, with all their weights in one flat array.
 
-The array holds W_ih and W_hh for each layer and direction, then the biases. The `reserve` result
-holds the input and the dropout masks: what the gradient operators need to run the stack again.
+An LSTM's array holds every W_ih, then every W_hh; a GRU's holds W_ih and W_hh for each layer and
+direction in turn. The biases follow. The `reserve` result holds the input and the dropout masks:
+what the gradient operators need to run the stack again.
 """
 
 import functools
@@ -72,20 +73,18 @@ class _Stack:
         sizes = [self.input_size] * self.directions
         sizes += [self.directions * self.hidden_size] * (count - self.directions)
         biases = self.cell.biases * self.has_bias
-        shapes: list[tuple[int, ...]] = [
-            (rows, n) for size in sizes for n in (size, self.hidden_size)
-        ]
-        shapes += [(rows,)] * (biases * count)
-        lengths = [math.prod(shape) for shape in shapes]
+        shapes: dict[tuple[int, int], tuple[int, ...]] = {}  # by layer and part, in stored order
+        for k, size in enumerate(sizes):
+            shapes |= {(k, 0): (rows, size), (k, 1): (rows, self.hidden_size)}
+        if self.cell is _LSTM:
+            shapes = dict(sorted(shapes.items(), key=lambda item: item[0][1]))
+        shapes |= {(k, 2 + part): (rows,) for k in range(count) for part in range(biases)}
+        lengths = tuple(map(math.prod, shapes.values()))
         if dims.differ(math.prod(flat.shape), sum(lengths)):
             raise ArgumentError(f"w must have {sum(lengths)} elements, got {flat.describe()}")
-        pieces = core.split(core.reshape(flat, sum(lengths)), tuple(lengths))
-        parts = [core.reshape(piece, shape) for piece, shape in zip(pieces, shapes, strict=True)]
-        matrices, vectors = parts[: 2 * count], parts[2 * count :]
-        return [
-            [*matrices[2 * k : 2 * k + 2], *vectors[biases * k :][:biases], *[None] * (2 - biases)]
-            for k in range(count)
-        ]
+        pieces = core.split(core.reshape(flat, sum(lengths)), lengths)
+        parts = dict(zip(shapes, map(core.reshape, pieces, shapes.values()), strict=True))
+        return [[parts.get((k, part)) for part in range(4)] for k in range(count)]
 
     def mask_shape(self, steps: Sequence[Any]) -> tuple[Any, ...]:
         layers = self.num_layers - 1 if self.dropout else 0

@@ -12,7 +12,7 @@ SAMPLES: dict[str, list[Case]] = {
     **dict.fromkeys("Mish Softsign HSigmoid HSwish".split(), _ANY),
     **dict.fromkeys("ReluGrad ReLU6Grad EluGrad FastGeLUGrad SiLUGrad".split(), _FROM_X),
     **dict.fromkeys("SoftplusGrad HSigmoidGrad HSwishGrad".split(), _FROM_X),
-    **dict.fromkeys(["Sigmoid", "Tanh"], [*_ANY, case(complex_normal(3))]),
+    **{name: [*_ANY, case(complex_normal(3))] for name in ("Sigmoid", "Tanh")},
     **{
         name: [case(_X, _DY), case(complex_normal(3), complex_normal(3))]
         for name in ("SigmoidGrad", "TanhGrad")
