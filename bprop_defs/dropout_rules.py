@@ -7,9 +7,8 @@ from irc import ops as P
 
 @bprop_getters.register(P.Dropout)
 def get_bprop_dropout(self):
-    def bprop(*args):
-        out, dout = args[-2:]
-        return (P.DropoutGrad(self.keep_prob)(dout[0], out[1]), *F.zeros_like(args[1:-2]))
+    def bprop(x, step, out, dout):
+        return P.DropoutGrad(self.keep_prob)(dout[0], out[1]), F.zeros_like(step)
 
     return bprop
 
@@ -17,9 +16,8 @@ def get_bprop_dropout(self):
 @bprop_getters.register(P.Dropout2D)
 @bprop_getters.register(P.Dropout3D)
 def get_bprop_channel_dropout(self):
-    def bprop(*args):
-        out, dout = args[-2:]
-        return (F.where(out[1], dout[0] / (self.keep_prob or 1), 0), *F.zeros_like(args[1:-2]))
+    def bprop(x, step, out, dout):
+        return F.where(out[1], dout[0] / (self.keep_prob or 1), 0), F.zeros_like(step)
 
     return bprop
 
@@ -33,8 +31,8 @@ def get_bprop_dropout_grad(self):
 
 
 @bprops.register(P.DropoutGenMask)
-def bprop_dropout_gen_mask(*args):
-    return F.zeros_like(args[:-2])
+def bprop_dropout_gen_mask(shape, keep_prob, step, out, dout):
+    return F.zeros_like((shape, keep_prob, step))
 
 
 @bprop_getters.register(P.DropoutDoMask)

@@ -33,4 +33,7 @@ def bprop_sigmoid_cross_entropy(logits, labels, out, dout):
 @bprop_getters.register(P.SparseSoftmaxCrossEntropyWithLogits)
 @bprop_getters.register(P.SparseSoftmaxCrossEntropyWithLogitsV2)
 def get_bprop_loss(self):
-    return lambda *args: F.operator_vjp(self, args[:-2], args[-1])
+    def bprop(*args):
+        return F.operator_vjp(self, args[:-2], args[-1])
+
+    return bprop

@@ -50,4 +50,7 @@ def get_bprop_core_layer_norm(self):
 @bprop_getters.register(P.LayerNormGradGrad, convention=SAVED_STATISTICS)
 @bprop_getters.register(P.InstanceNormGrad, convention=SAVED_STATISTICS)
 def get_bprop_normalization(self):
-    return lambda *args: F.operator_vjp(self, args[:-2], args[-1])
+    def bprop(*args):
+        return F.operator_vjp(self, args[:-2], args[-1])
+
+    return bprop

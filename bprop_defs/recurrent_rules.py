@@ -10,7 +10,10 @@ from irc import ops as P
 @bprop_getters.register(P.DynamicRNN)
 @bprop_getters.register(P.WKV)
 def get_bprop_recurrent(self):
-    return lambda *args: F.operator_vjp(self, args[:-2], args[-1])
+    def bprop(*args):
+        return F.operator_vjp(self, args[:-2], args[-1])
+
+    return bprop
 
 
 def layout(op):
@@ -29,10 +32,9 @@ def with_reserve(dx, d_reserve):
 def get_bprop_lstm(self):
     grad = P.LSTMGrad(*layout(self), self.dropout)
 
-    def bprop(*args):
-        out, dout = args[-2:]
-        dx, dh, dc, dw = grad(*args[:4], *out[:3], *dout[:3], out[3])
-        return (with_reserve(dx, dout[3]), dh, dc, dw, *F.zeros_like(args[4:-2]))
+    def bprop(x, h, c, w, step, out, dout):
+        dx, dh, dc, dw = grad(x, h, c, w, *out[:3], *dout[:3], out[3])
+        return with_reserve(dx, dout[3]), dh, dc, dw, F.zeros_like(step)
 
     return bprop
 
@@ -41,10 +43,9 @@ def get_bprop_lstm(self):
 def get_bprop_cudnn_gru(self):
     grad = P.GRUV2Grad(*layout(self), self.dropout)
 
-    def bprop(*args):
-        out, dout = args[-2:]
-        dx, dh, dw = grad(*args[:3], None, *out[:2], *dout[:2], out[2])
-        return (with_reserve(dx, dout[2]), dh, dw, *F.zeros_like(args[3:-2]))
+    def bprop(x, h, w, step, out, dout):
+        dx, dh, dw = grad(x, h, w, None, *out[:2], *dout[:2], out[2])
+        return with_reserve(dx, dout[2]), dh, dw, F.zeros_like(step)
 
     return bprop
 
@@ -53,9 +54,8 @@ def get_bprop_cudnn_gru(self):
 def get_bprop_gru_v2(self):
     grad = P.GRUV2Grad(*layout(self), self.dropout if self.is_train else 0.0)
 
-    def bprop(*args):
-        out, dout = args[-2:]
-        dx, dh, dw = grad(*args[:4], *out[:2], *dout[:2], out[2])
-        return (with_reserve(dx, dout[2]), dh, dw, *F.zeros_like(args[3:-2]))
+    def bprop(x, h, w, lengths, step, out, dout):
+        dx, dh, dw = grad(x, h, w, lengths, *out[:2], *dout[:2], out[2])
+        return with_reserve(dx, dout[2]), dh, dw, F.zeros_like(lengths), F.zeros_like(step)
 
     return bprop
