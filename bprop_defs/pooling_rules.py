@@ -57,7 +57,36 @@ def get_bprop_max_pool_with_argmax(self):
     return lambda x, out, dout: (gradient(x, dout[0], out[1]),)
 
 
+@bprop_getters.register(P.FractionalAvgPool)
+def get_bprop_fractional_avg_pool(self):
+    gradient = P.FractionalAvgPoolGrad(self.overlapping)
+    return lambda x, out, dout: (gradient(x.shape, dout[0], out[1], out[2]),)
+
+
+@bprop_getters.register(P.FractionalMaxPool)
+def get_bprop_fractional_max_pool(self):
+    gradient = P.FractionalMaxPoolGrad(self.overlapping)
+    return lambda x, out, dout: (gradient(x, out[0], dout[0], out[1], out[2]),)
+
+
 @bprop_getters.register(P.AvgPool3D)
+@bprop_getters.register(P.AdaptiveAvgPool2D)
+@bprop_getters.register(P.AdaptiveAvgPool2DGrad)
+@bprop_getters.register(P.AdaptiveAvgPool3D)
+@bprop_getters.register(P.AdaptiveAvgPool3DGrad)
+@bprop_getters.register(P.AdaptiveMaxPool2D)
+@bprop_getters.register(P.AdaptiveMaxPool2DGrad)
+@bprop_getters.register(P.AdaptiveMaxPool3D)
+@bprop_getters.register(P.AdaptiveMaxPool3DGrad)
+@bprop_getters.register(P.FractionalAvgPoolGrad)
+@bprop_getters.register(P.FractionalMaxPoolGrad)
+@bprop_getters.register(P.FractionalMaxPoolWithFixedKsize)
+@bprop_getters.register(P.FractionalMaxPoolGradWithFixedKsize)
+@bprop_getters.register(P.FractionalMaxPool3DWithFixedKsize)
+@bprop_getters.register(P.FractionalMaxPool3DGradWithFixedKsize)
+@bprop_getters.register(P.Dilation2D)
+@bprop_getters.register(P.Dilation2DBackpropInput)
+@bprop_getters.register(P.Dilation2DBackpropFilter)
 @bprop_getters.register(P.AvgPoolGrad)
 @bprop_getters.register(P.AvgPoolGradV1)
 @bprop_getters.register(P.AvgPool3DGrad)
