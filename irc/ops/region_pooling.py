@@ -37,7 +37,7 @@ Bins = tuple[Array, Array]  # along one axis, where each bin starts and where it
 
 
 def _members(bins: Bins) -> tuple[Array, Array]:
-    """The (tap, bin) table of positions, in which a short bin repeats its last, and a mask of the rest."""
+    """The (tap, bin) table of positions, where a short bin repeats its last, and a mask."""
     starts, ends = bins
     longest = core.as_size(core.reduce_max(ends - starts))
     table = core.expand_dims(core.arange(longest), 1) + starts
@@ -74,7 +74,7 @@ def _counts(x: Array, output_size: Sequence[Any]) -> list[tuple[Size, Size]]:
     rank = len(output_size)
     if core.rank(x) not in (rank + 1, rank + 2) or any(dims.same(n, 0) for n in x.shape[-rank:]):
         raise ArgumentError(
-            f"the input must have rank {rank + 1} or {rank + 2} and no empty spatial axis, got {core.shape(x)}"
+            f"the input needs rank {rank + 1} or {rank + 2} and some pixels, got {core.shape(x)}"
         )
     return [(n, n if m is None else m) for n, m in zip(x.shape[-rank:], output_size, strict=True)]
 
@@ -236,7 +236,8 @@ def _fixed_positions(x: Array, samples: Array, ksize: Shape, output_shape: Shape
     for axis, (n, k, count) in enumerate(zip(sizes, ksize, output_shape, strict=True)):
         if dims.less(n, count + k - 1):
             raise ArgumentError(f"{count} windows of {k} do not fit in the size {n}")
-        shift = floating(samples[:, :, axis : axis + 1])
+        column = 1 - axis if rank == 2 else axis  # images list the width first, volumes last
+        shift = floating(samples[:, :, column : column + 1])
         step, index = core.cast(n - k, shift.dtype) / max(count - 1, 1), core.arange(count)
         starts = core.cast(core.floor((index + shift) * step) - core.floor(shift * step), "int64")
         starts = core.where(index == count - 1, n - k, core.clip(starts, 0, n - k))
