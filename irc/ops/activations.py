@@ -7,7 +7,7 @@ from irc import core, dims
 from irc.core import Array, fused
 from irc.errors import ArgumentError
 from irc.ops.attributes import ints, number, within
-from irc.ops.base import operator, pullback
+from irc.ops.base import operator
 from irc.ops.layer_inputs import as_float, on_floats, other_axes, per_channel, ranked, shaped
 
 SELU_SCALE, SELU_ALPHA = 1.0507009873554805, 1.6732632423543772
@@ -287,22 +287,29 @@ def prelu_grad(dy: Array, x: Array, weight: Array) -> tuple[Array, Array]:
     return core.cast(dx, x.dtype), core.cast(core.reshape(dweight, weight.shape), weight.dtype)
 
 
+def _value_and_gate(x: Array, axis: int) -> tuple[Array, Array]:
+    size = x.shape[core.normalize_axis(axis, x.ndim)]
+    if dims.differ(size % 2, 0):
+        raise ArgumentError(f"axis {axis} of {x.describe()} must have an even size")
+    value, gate = core.split(x, (size // 2, size - size // 2), axis)
+    return value, core.sigmoid(core.reshape(gate, value.shape))
+
+
 @operator("GLU")
 @on_floats
 def glu(x: Array, *, axis: int = -1) -> Array:
     """The first half of an axis times the sigmoid of the second."""
-    size = x.shape[core.normalize_axis(axis, x.ndim)]
-    if dims.differ(size % 2, 0):
-        raise ArgumentError(f"axis {axis} of {x.describe()} must have an even size")
-    value, gate = core.split(x, [size // 2, size - size // 2], axis)
-    return value * core.sigmoid(core.reshape(gate, value.shape))
+    value, gate = _value_and_gate(x, axis)
+    return value * gate
 
 
 @operator("GluGrad")
 @on_floats
 def glu_grad(dy: Array, x: Array, *, axis: int) -> Array:
     """The gradient of GLU's input."""
-    return pullback(lambda x: glu(x, axis=axis), [x], dy)[0]
+    value, gate = _value_and_gate(x, axis)
+    d_value = _like(dy, gate) * gate
+    return core.reshape(core.concat([d_value, d_value * value * (1 - gate)], axis), x.shape)
 
 
 @operator("Softmax", inline=True, axis=ints())
