@@ -42,6 +42,11 @@ def case(*inputs: Any, **attributes: Any) -> Case:
     return Case(inputs, attributes)
 
 
+def each(names: str, cases: list[Case]) -> dict[str, list[Case]]:
+    """The same cases for each of the operators in a space-separated list."""
+    return dict.fromkeys(names.split(), cases)
+
+
 def normal(*shape: int) -> Draw:
     return Draw(lambda rng: rng.standard_normal(shape))
 

@@ -1,0 +1,211 @@
+"""Rules of the operators that make, rearrange, slice and pad arrays."""
+
+from irc import bprop_getters, bprops
+from irc import functional as F
+from irc import ops as P
+
+
+@bprops.register(P.Shape)
+@bprops.register(P.TensorShape)
+@bprops.register(P.DynamicShape)
+@bprops.register(P.Rank)
+@bprops.register(P.Size)
+@bprops.register(P.DType)
+@bprops.register(P.InvertPermutation)
+@bprops.register(P.NonZero)
+def bprop_without_gradient(x, out, dout):
+    return (F.zeros_like(x),)
+
+
+@bprops.register(P.Flatten)
+@bprops.register(P.Squeeze)
+def bprop_flatten(x, out, dout):
+    return (F.reshape(dout, F.shape(x)),)
+
+
+@bprops.register(P.Reshape)
+@bprops.register(P.TransShape)
+@bprops.register(P.FlattenGrad)
+@bprops.register(P.ExpandDims)
+def bprop_reshape(x, shape, out, dout):
+    return F.reshape(dout, F.shape(x)), F.zeros_like(shape)
+
+
+@bprops.register(P.Transpose)
+def bprop_transpose(x, perm, out, dout):
+    return F.transpose(dout, F.invert_permutation(perm)), F.zeros_like(perm)
+
+
+@bprops.register(P.BroadcastTo)
+def bprop_broadcast_to(x, out, dout):
+    return (F.unbroadcast(dout, x),)
+
+
+@bprops.register(P.DynamicBroadcastTo)
+def bprop_dynamic_broadcast_to(x, shape, out, dout):
+    return F.unbroadcast(dout, x), F.zeros_like(shape)
+
+
+@bprops.register(P.Broadcast)
+def bprop_broadcast(xs, out, dout):
+    return (dout,)
+
+
+def cast_each(gradients, xs):
+    return tuple(F.unbroadcast(gradient, x) for gradient, x in zip(gradients, xs))  # noqa: B905
+
+
+@bprop_getters.register(P.Concat)
+def get_bprop_concat(self):
+    def bprop(xs, out, dout):
+        sizes = [F.shape(x)[self.axis] for x in xs]
+        return (cast_each(F.split(dout, sizes, self.axis), xs),)
+
+    return bprop
+
+
+@bprop_getters.register(P.Stack)
+def get_bprop_stack(self):
+    return lambda xs, out, dout: (cast_each(F.unstack(dout, self.axis), xs),)
+
+
+@bprop_getters.register(P.Split)
+def get_bprop_split(self):
+    return lambda x, out, dout: (F.reshape(F.concat(dout, self.axis), x.shape),)
+
+
+@bprop_getters.register(P.Unstack)
+def get_bprop_unstack(self):
+    return lambda x, out, dout: (F.reshape(F.stack(dout, self.axis), x.shape),)
+
+
+@bprop_getters.register(P.ReverseV2)
+def get_bprop_reverse(self):
+    return lambda x, out, dout: (F.flip(dout, self.axis),)
+
+
+@bprop_getters.register(P.ReverseSequence)
+def get_bprop_reverse_sequence(self):
+    reverse = P.ReverseSequence(self.seq_dim, self.batch_dim)
+    return lambda x, lengths, out, dout: (reverse(dout, lengths), F.zeros_like(lengths))
+
+
+@bprop_getters.register(P.Roll)
+def get_bprop_roll(self):
+    return lambda x, out, dout: (P.Roll([-places for places in self.shift], self.axis)(dout),)
+
+
+@bprop_getters.register(P.SpaceToDepth)
+def get_bprop_space_to_depth(self):
+    return lambda x, out, dout: (P.DepthToSpace(self.block_size)(dout),)
+
+
+@bprop_getters.register(P.DepthToSpace)
+def get_bprop_depth_to_space(self):
+    return lambda x, out, dout: (P.SpaceToDepth(self.block_size)(dout),)
+
+
+@bprop_getters.register(P.SpaceToBatchND)
+def get_bprop_space_to_batch(self):
+    return lambda x, out, dout: (P.BatchToSpaceND(self.block_shape, self.paddings)(dout),)
+
+
+@bprop_getters.register(P.BatchToSpaceND)
+def get_bprop_batch_to_space(self):
+    return lambda x, out, dout: (P.SpaceToBatchND(self.block_shape, self.crops)(dout),)
+
+
+@bprops.register(P.Slice)
+def bprop_slice(x, begin, size, out, dout):
+    return P.SliceGrad()(dout, x, begin, size), F.zeros_like(begin), F.zeros_like(size)
+
+
+def masks_of(op):
+    return op.begin_mask, op.end_mask, op.ellipsis_mask, op.new_axis_mask, op.shrink_axis_mask
+
+
+@bprop_getters.register(P.StridedSlice)
+@bprop_getters.register(P.StridedSliceV2)
+def get_bprop_strided_slice(self):
+    unslice = P.StridedSliceGrad(*masks_of(self))
+
+    def bprop(x, begin, end, strides, out, dout):
+        return unslice(dout, x.shape, begin, end, strides), *F.zeros_like((begin, end, strides))
+
+    return bprop
+
+
+@bprop_getters.register(P.StridedSliceGrad)
+def get_bprop_strided_slice_grad(self):
+    take = P.StridedSlice(*masks_of(self))
+
+    def bprop(dy, shape, begin, end, strides, out, dout):
+        return take(dout, begin, end, strides), *F.zeros_like((shape, begin, end, strides))
+
+    return bprop
+
+
+@bprop_getters.register(P.Pad)
+def get_bprop_pad(self):
+    return lambda x, out, dout: (F.window(dout, [pair[0] for pair in self.paddings], x.shape),)
+
+
+@bprops.register(P.Padding)
+def bprop_padding(x, out, dout):
+    return (F.slice_axis(dout, -1, 0, 1),)
+
+
+@bprop_getters.register(P.MirrorPad)
+def get_bprop_mirror_pad(self):
+    fold = P.MirrorPadGrad(self.mode)
+    return lambda x, paddings, out, dout: (fold(dout, paddings), F.zeros_like(paddings))
+
+
+@bprops.register(P.Diag)
+def bprop_diag(x, out, dout):
+    return (P.DiagPart()(dout),)
+
+
+@bprops.register(P.DiagPart)
+def bprop_diag_part(x, out, dout):
+    return (P.Diag()(dout),)
+
+
+@bprop_getters.register(P.Tril)
+def get_bprop_tril(self):
+    return lambda x, out, dout: (P.Tril(self.diagonal)(dout),)
+
+
+@bprop_getters.register(P.Triu)
+def get_bprop_triu(self):
+    return lambda x, out, dout: (P.Triu(self.diagonal)(dout),)
+
+
+@bprops.register(P.Trace)
+def bprop_trace(x, out, dout):
+    return (P.TraceGrad()(dout, x.shape),)
+
+
+def total_for(number, terms):
+    """The sum of the terms, as the gradient of an input that holds one number."""
+    return F.unbroadcast(F.reshape(F.reduce_sum(terms), F.shape(number)), number)
+
+
+@bprops.register(P.Range)
+def bprop_range(start, limit, delta, out, dout):
+    """The limit only decides how many elements there are."""
+    steps = F.widen(dout) * F.arange(dout.shape[0])
+    return total_for(start, dout), F.zeros_like(limit), total_for(delta, steps)
+
+
+@bprop_getters.register(P.Tile)
+@bprop_getters.register(P.PadV3)
+@bprop_getters.register(P.LinSpace)
+@bprop_getters.register(P.OneHot)
+@bprop_getters.register(P.Fill)
+@bprop_getters.register(P.FillV2)
+def get_bprop_composition(self):
+    def bprop(*args):
+        return F.operator_vjp(self, args[:-2], args[-1])
+
+    return bprop
