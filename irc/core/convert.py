@@ -7,7 +7,7 @@ from typing import Any, TypeVar
 import numpy as np
 
 from irc import dtypes, tree
-from irc.core.primitive import Primitive, sizes_tensor, with_weakness
+from irc.core.primitive import SIZES, Primitive, sizes_tensor, with_weakness
 from irc.core.tensor import Array, NDArray, Tensor, Type, constant
 from irc.dims import Dim, Shape
 from irc.dtypes import DType, as_dtype
@@ -92,7 +92,7 @@ def cast(x: Array, dtype: Any) -> Array:
     x, dtype = asarray(x), as_dtype(dtype)
     if x.dtype == dtype:
         return with_weakness(x, False)
-    if x.dtype.kind == dtype.kind == "i" and x.equation and "sizes" in x.equation.params:
+    if x.dtype.kind == dtype.kind == "i" and x.equation and x.equation.primitive is SIZES:
         return x.equation.primitive(**x.equation.params | {"dtype": dtype})
     return CAST(x, dtype=dtype)
 
