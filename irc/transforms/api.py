@@ -4,6 +4,8 @@ import math
 from collections.abc import Callable, Sequence
 from typing import Any
 
+import numpy as np
+
 from irc import core, dims, tree
 from irc.core.convert import at_boundary, unwrap
 from irc.core.graph import close, realize, replay
@@ -160,7 +162,7 @@ def _is_traced(*values: Any) -> bool:
 def vjp(f: Function, *primals: Any, has_aux: bool = False, rules: Folders = None) -> Any:
     """f's output, and a function from its cotangent to a tuple with one for each primal."""
     since, library = next_serial(), Rules(rules)
-    inputs, varied = _varied(primals, "a primal")
+    inputs, varied = _varied(tree.map_leaves(_copied, primals), "a primal")
     out, aux = _split_aux(f(*varied), has_aux)
     known: dict[Tensor, NDArray] = {}
     # The inputs are computed too, since a rule may need one that the output does not.
@@ -179,8 +181,8 @@ def vjp(f: Function, *primals: Any, has_aux: bool = False, rules: Folders = None
 
 
 def _copied(leaf: Any) -> Any:
-    """The pullback keeps the original, which the caller must not be able to change."""
-    return leaf.copy() if core.is_array(leaf) else leaf
+    """A pullback keeps arrays for later, so the caller must not be able to change them."""
+    return leaf.copy() if isinstance(leaf, np.ndarray) else leaf
 
 
 def _pushed(outputs: list[Tensor], inputs: list[Tensor], tangents: Any, rules: Rules) -> list[Any]:

@@ -3,13 +3,15 @@
 import itertools
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
-from functools import cached_property
+from functools import cached_property, partial
+from inspect import Parameter, Signature
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 
 from irc import tree
+from irc.core.convert import public
 from irc.core.primitive import PRIMITIVES
 from irc.errors import Error
 from irc.frontend.registry import Registration
@@ -77,6 +79,8 @@ class Verifier:
             for sample in samples_of(name) or _guessed_samples(cls):
                 yield Subject(cls, sample, rule, None if self.is_foreign else self.folder)
         elif name in PRIMITIVES:
+            for sample in samples_of(name):  # for one that no operator reaches on fixed sizes
+                yield Expanded(_as_operator(name, len(sample.inputs)), sample, self.folder)
             using = (s for s in self._expanded if name in _primitives_in(s.graph))
             yield from itertools.islice(using, _SAMPLES_FOR_A_PRIMITIVE)
 
@@ -90,6 +94,15 @@ class Verifier:
             for sample in samples_of(name)
         ]
         return sorted(found, key=lambda subject: len(subject.graph.equations))
+
+
+def _as_operator(name: str, count: int) -> Any:
+    def construct(**params: Any) -> Any:
+        return partial(public(PRIMITIVES[name].__call__), **params)
+
+    inputs = [Parameter(f"input_{k}", Parameter.POSITIONAL_ONLY) for k in range(count)]
+    vars(construct)["inputs"] = Signature(inputs)
+    return construct
 
 
 def _primitives_in(graph: Any) -> set[str]:

@@ -1,0 +1,61 @@
+PYTHON ?= python3
+BIN := .venv/bin
+export PATH := $(CURDIR)/$(BIN):$(PATH)
+
+.PHONY: export test test-slow lint check docs proto conformance bench interop fuzz compat
+
+export: .venv/.installed
+	$(BIN)/irc export
+
+test: .venv/.dev
+	OMP_NUM_THREADS=1 OPENBLAS_NUM_THREADS=1 $(BIN)/pytest -q -n 2
+
+# Needs a network: MindSpore's rule files, a pretrained model, and installs in new environments.
+test-slow: .venv/.dev
+	OMP_NUM_THREADS=1 OPENBLAS_NUM_THREADS=1 $(BIN)/pytest -q -n 2 -m slow
+
+lint: .venv/.dev
+	$(BIN)/ruff check .
+	$(BIN)/ruff format --check .
+	$(BIN)/mypy
+	$(BIN)/lint-imports
+
+check: .venv/.installed
+	$(BIN)/irc export --check
+	$(BIN)/python tools/operator_docs.py --check
+	$(BIN)/irc verify
+
+docs: .venv/.installed
+	$(BIN)/python tools/operator_docs.py
+
+proto: .venv/.installed
+	$(BIN)/pip install -q grpcio-tools
+	$(BIN)/python tools/generate_proto.py
+
+fuzz: .venv/.dev
+	$(BIN)/python tools/fuzz.py
+
+bench: .venv-bench/.installed
+	.venv-bench/bin/python -m benchmarks
+
+interop: .venv/.installed .venv-mindspore/.installed
+	$(BIN)/python tools/interop.py .venv-mindspore/bin/python
+
+.venv/.installed: pyproject.toml
+	$(PYTHON) -m venv .venv
+	$(BIN)/pip install -q -e .
+	touch $@
+
+.venv/.dev: .venv/.installed
+	$(BIN)/pip install -q -e '.[dev]'
+	touch $@
+
+.venv-bench/.installed: pyproject.toml
+	$(PYTHON) -m venv .venv-bench
+	.venv-bench/bin/pip install -q -e '.[bench]'
+	touch $@
+
+.venv-mindspore/.installed:
+	$(PYTHON) -m venv .venv-mindspore
+	.venv-mindspore/bin/pip install -q mindspore==2.10.0
+	touch $@
