@@ -5,7 +5,7 @@ from typing import Any, Protocol
 
 from irc import dims
 from irc.core.convert import asarray
-from irc.core.graph import is_newer
+from irc.core.graph import is_newer, realize
 from irc.core.primitive import Primitive
 from irc.core.tensor import NDArray, Tensor, Type, next_serial
 from irc.dims import Dim, Size
@@ -38,8 +38,8 @@ def _infer(*inputs: Tensor, callee: Callee) -> list[Type]:
 
 
 def _kernel(*arrays: NDArray, callee: Callee) -> list[NDArray]:
-    from_arrays = callee.expand(*map(asarray, arrays))
-    return [result.concrete() for result in from_arrays]
+    since = next_serial()
+    return [y.concrete() for y in realize(callee.expand(*map(asarray, arrays)), since)]
 
 
 def _rebuild(*inputs: Tensor, callee: Callee) -> list[Tensor]:

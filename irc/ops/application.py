@@ -8,7 +8,7 @@ from irc import tree
 from irc.core.call import CALL, result_types
 from irc.core.convert import Convertible, asarray
 from irc.core.graph import collect, is_newer
-from irc.core.primitive import with_weakness
+from irc.core.primitive import alias, with_weakness
 from irc.core.tensor import Tensor, dims_in, map_sizes, next_serial
 from irc.dims import Dim, Size
 from irc.dtypes import is_inexact
@@ -70,10 +70,18 @@ def apply_whole(op: Any, args: tuple[Any, ...]) -> Any:
     arguments, inputs = Template.of(args, lambda x: True)
     if not any(x.value is None and is_inexact(x.dtype) for x in inputs):
         return op.expand(*args)
+    # A user's function may close over a symbolic value, which then shows beside these aliases.
+    is_ours = op.function.__module__.startswith("irc.")
+    inner = inputs if is_ours else [x if x.value is not None else alias(x) for x in inputs]
     since = next_serial()
-    body = op.expand(*arguments.restored(inputs))
+    body = op.expand(*arguments.restored(inner))
     result, outputs = Template.of(body, _is_result)
-    if not any(is_inexact(x.dtype) for x in outputs) or _leaks(op, inputs, outputs, result, since):
+    if (
+        not any(is_inexact(x.dtype) for x in outputs)
+        or any(is_newer(size, since) for size in dims_in(result.leaves))
+        or any(type(x) is Tensor and x.value is None for x in tree.leaves(op.attributes))
+        or not (is_ours or _is_closed(inner, outputs, since))
+    ):
         return body
     params = {"callee": Application(op, arguments, result)}
     results = CALL.record(inputs, params, result_types(outputs, since))
@@ -82,16 +90,8 @@ def apply_whole(op: Any, args: tuple[Any, ...]) -> Any:
     return result.filled(results)
 
 
-def _leaks(
-    op: Any, inputs: list[Tensor], outputs: list[Tensor], rest: Template, since: int
-) -> bool:
-    """Whether values pass in or out of the body by other ways than the equation's operands."""
-    if any(is_newer(size, since) for size in dims_in(rest.leaves)):
-        return True
-    if any(type(x) is Tensor and x.value is None for x in tree.leaves(op.attributes)):
-        return True
-    if op.function.__module__.startswith("irc."):
-        return False
-    # A user's function may close over a symbolic value.
-    sources = {s.source for size in dims_in([x.shape for x in inputs]) for s in size.symbols()}
-    return not set(collect(outputs, since)[1]) <= {*inputs, *sources}
+def _is_closed(inputs: list[Tensor], outputs: list[Tensor], since: int) -> bool:
+    """Whether the body reads the values of no tensors but its inputs."""
+    equations, roots = collect(outputs, since)
+    read = {*outputs, *(x for equation in equations for x in equation.inputs)}
+    return read.intersection(roots) <= set(inputs)

@@ -265,6 +265,7 @@ def vmap(f: Function, in_axes: Any = 0, out_axes: Any = 0) -> Function:
     """
 
     def body(*args: Any, **kwargs: Any) -> Any:
+        since = next_serial()
         leaves, structure = tree.flatten((args, kwargs))
         axes = tree.flatten_as(tree.flatten(args)[1], in_axes, "in_axes", spread=True)
         axes += [0] * (len(leaves) - len(axes))
@@ -295,7 +296,7 @@ def vmap(f: Function, in_axes: Any = 0, out_axes: Any = 0) -> Function:
                 outs, tree.flatten_as(out_structure, out_axes, "out_axes", spread=True), strict=True
             )
         ]
-        return tree.unflatten(out_structure, placed)
+        return _realized(tree.unflatten(out_structure, placed), since)
 
     return _transformed("vmap", f, body)
 

@@ -8,9 +8,9 @@ from functools import partial
 from typing import Any
 
 from irc import core
-from irc.core.control import is_step_mark
+from irc.core.control import FAIL, is_step_mark
 from irc.core.graph import Graph, replay
-from irc.core.primitive import symbolic_zero
+from irc.core.primitive import made_by, symbolic_zero
 from irc.core.tensor import Equation, Tensor
 from irc.dtypes import is_inexact
 
@@ -35,18 +35,15 @@ def reverse_cond(vjp: Vjp, equation: Equation, douts: list[Any], wanted: list[bo
     test, *operands = equation.inputs
 
     def branch(graph: Graph) -> list[Tensor]:
-        # Adding the graph's checks keeps a branch that raises from passing for a zero gradient.
-        outs = replay(graph, operands) if any(map(_fails, graph.outputs)) else []
-        found = vjp(_applied(graph), operands, [None] * len(douts) if outs else douts, wanted[1:])
-        return [g + core.cast(core.reduce_sum(outs[0]), g.dtype) for g in found] if outs else found
+        if not any(made_by(y, FAIL) for y in graph.outputs):
+            return vjp(_applied(graph), operands, douts, wanted[1:])
+        # A branch that raises must not pass for one whose gradient is zero.
+        failure = core.reduce_sum(replay(graph, operands)[0])
+        return [core.full_like(x, failure) for x in chosen(operands, wanted[1:])]
 
     results = core.cond(test, *(partial(branch, graph) for graph in equation.params["branches"]))
     shapes = [x.shape for x in chosen(operands, wanted[1:])]
     return [None, *spread(list(map(core.reshape, results, shapes)), wanted[1:])]
-
-
-def _fails(x: Tensor) -> bool:
-    return x.equation is not None and x.equation.primitive.name == "CoreFail"
 
 
 def reverse_scan(vjp: Vjp, equation: Equation, douts: list[Any], wanted: list[bool]) -> list[Any]:
