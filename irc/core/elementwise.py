@@ -57,6 +57,7 @@ def pointwise(
         infer=infer,
         lower=(lambda emit, *xs: emit(lower, *xs)) if isinstance(lower, str) else lower,
         batch_some=lambda mapped, *xs: primitive(*line_up(mapped, xs)),
+        elementwise=True,
         **traits,
     )
 
@@ -261,6 +262,7 @@ SELECT: Primitive = Primitive(
     infer=lambda c, x, y: Type(x.dtype, dims.broadcast_shapes(c.shape, x.shape, y.shape)),
     lower=lambda emit, c, x, y: emit("Where", c, x, y),
     batch_some=lambda mapped, *xs: SELECT(*line_up(mapped, xs)),
+    elementwise=True,
     additive=slice(1, None),
     on_sizes=True,
 )

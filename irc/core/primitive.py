@@ -68,6 +68,7 @@ class Primitive:
     variadic: the rule gets the operands as one tuple.
     linear:  the result is zero if any operand at these positions is; `additive`: if all are.
     on_sizes: the kernel also works on object arrays of sizes, which keeps shape arithmetic static.
+    elementwise: each result element depends on the same element of the broadcast operands alone.
     rebuild: how an equation is applied to new operands, where calling the primitive is not enough.
     """
 
@@ -82,6 +83,7 @@ class Primitive:
     linear: tuple[int, ...] = ()
     additive: slice | None = None
     on_sizes: bool = False
+    elementwise: bool = False
     rebuild: Callable[..., Any] | None = None
 
     def __post_init__(self) -> None:

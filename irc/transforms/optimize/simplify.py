@@ -5,7 +5,7 @@ builds its replacement with ordinary core functions, and the equations that this
 visited in turn, as are those of a call's body.
 """
 
-from collections.abc import Callable, Hashable, Mapping, Sequence
+from collections.abc import Callable, Hashable, Sequence
 from typing import Any
 
 import numpy as np
@@ -17,9 +17,6 @@ from irc.core.primitive import ALIAS, Primitive, with_weakness
 from irc.core.tensor import Equation, NDArray, Tensor, constant, dims_in, next_serial
 from irc.dims import Dim
 
-# Takes a primitive's operands and parameters; gives its replacement, or None to leave it.
-Rewrite = Callable[..., Any]
-Rules = Mapping[Primitive, Sequence[Rewrite]]
 _LARGEST_HASHED = 4096  # bytes of a constant; a larger one is known by its memory
 
 
@@ -53,8 +50,7 @@ def value_key(value: Any) -> Hashable:
 
 
 class Simplifier:
-    def __init__(self, rules: Rules | None = None) -> None:
-        self.rules = rules or {}
+    def __init__(self) -> None:
         self._constants: dict[Hashable, Tensor] = {}
         # The parameters stay in the table, because their keys may hold addresses.
         self._known: list[dict[Hashable, tuple[list[Tensor], Any]]] = [{}]
@@ -65,7 +61,7 @@ class Simplifier:
         return close(inputs, self.run(graph, inputs), since)[0]
 
     def run(self, graph: Graph, args: Sequence[Tensor]) -> list[Tensor]:
-        return interpret(graph, args, self._copy, self._constant)
+        return interpret(graph, args, self.copy, self._constant)
 
     def pack(self, x: Tensor) -> Tensor:
         """The form in which a value enters or leaves a branch or a loop's body."""
@@ -75,17 +71,14 @@ class Simplifier:
         return x
 
     def rewrite(self, primitive: Primitive, inputs: list[Tensor], params: dict[str, Any]) -> Any:
-        for rule in self.rules.get(primitive, ()):
-            replacement = rule(*inputs, **params)
-            if replacement is not None:
-                return replacement
+        """The replacement of an equation, or None to keep it."""
         return None
 
     def _constant(self, x: Tensor) -> Tensor:
         assert x.value is not None
         return self._constants.setdefault(array_key(x.value), constant(x.value) if x.weak else x)
 
-    def _copy(self, equation: Equation, inputs: list[Tensor], params: Any) -> list[Tensor]:
+    def copy(self, equation: Equation, inputs: list[Tensor], params: Any) -> list[Tensor]:
         return self._visit(equation, inputs, params, reuse=False)
 
     def _adopt(self, equation: Equation, inputs: list[Tensor], params: Any) -> list[Tensor]:

@@ -1,0 +1,90 @@
+"""Rewrites, and the sweep that applies them.
+
+A rewrite gets a `Site`, then the operands and parameters of an equation. It gives a tensor of the
+same type to take the result's place, or None.
+"""
+
+from collections import Counter, defaultdict
+from collections.abc import Callable, Iterable
+from typing import Any, NamedTuple
+
+from irc.core.graph import Graph
+from irc.core.primitive import Primitive
+from irc.core.tensor import Equation, Tensor
+from irc.transforms.optimize.simplify import Simplifier
+
+ELEMENTWISE = "*"
+
+
+class Site(NamedTuple):
+    primitive: Primitive
+    # Whether this equation is all that reads a tensor, so that replacing it removes the tensor.
+    alone: Callable[[Tensor], bool]
+
+
+class Rewrite(NamedTuple):
+    names: tuple[str, ...]
+    function: Callable[..., Any]
+
+
+def rewrite(*names: str) -> Callable[[Callable[..., Any]], Rewrite]:
+    """Make a rewrite of the named primitives."""
+    return lambda function: Rewrite(names, function)
+
+
+def operands(x: Tensor, *names: str) -> tuple[Tensor, ...]:
+    """The operands of x's equation if its primitive is one of the named, or else nothing."""
+    equation = x.equation
+    return equation.inputs if equation and equation.primitive.name in names else ()
+
+
+def parameters(x: Tensor) -> dict[str, Any]:
+    return x.equation.params if x.equation else {}
+
+
+def filling(x: Tensor) -> Any:
+    """The one value that a constant holds everywhere, where that is plain to see."""
+    if x.value is None or not x.value.size or (x.value.size > 1 and any(x.value.strides)):
+        return None
+    return x.value.flat[0]
+
+
+class Rewriter(Simplifier):
+    def __init__(self, rewrites: Iterable[Rewrite]) -> None:
+        super().__init__()
+        self._rewrites: dict[str, list[Callable[..., Any]]] = defaultdict(list)
+        for names, function in rewrites:
+            for name in names:
+                self._rewrites[name].append(function)
+        self._uses: Counter[Tensor] = Counter()
+        self._current: Counter[Tensor] = Counter()
+
+    def run(self, graph: Graph, args: Any) -> list[Tensor]:
+        outer, self._current = self._current, Counter(graph.outputs)
+        self._current.update(x for equation in graph.equations for x in equation.inputs)
+        self._uses.update(args)  # a region does not remove what was made outside it
+        try:
+            return super().run(graph, args)
+        finally:
+            self._current = outer
+
+    def copy(self, equation: Equation, inputs: list[Tensor], params: Any) -> list[Tensor]:
+        results = super().copy(equation, inputs, params)
+        for old, new in zip(equation.outputs, results, strict=True):
+            # An equation that vanishes hands its own use of the operand to its readers.
+            self._uses[new] += self._current[old] - any(new is x for x in inputs)
+        return results
+
+    def rewrite(self, primitive: Primitive, inputs: list[Tensor], params: dict[str, Any]) -> Any:
+        found = self._rewrites.get(primitive.name, [])
+        if primitive.elementwise:
+            found = self._rewrites[ELEMENTWISE] + found
+        site = Site(primitive, self._alone)
+        for function in found:
+            replacement = function(site, *inputs, **params)
+            if replacement is not None:
+                return replacement
+        return None
+
+    def _alone(self, x: Tensor) -> bool:
+        return self._uses[x] <= 1
