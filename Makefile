@@ -2,7 +2,7 @@ PYTHON ?= python3
 BIN := .venv/bin
 export PATH := $(CURDIR)/$(BIN):$(PATH)
 
-.PHONY: export test test-slow lint check docs proto conformance bench interop fuzz compat
+.PHONY: export test test-slow lint check docs proto bench interop fuzz compat
 
 export: .venv/.installed
 	$(BIN)/irc export
@@ -31,6 +31,12 @@ docs: .venv/.installed
 proto: .venv/.installed
 	$(BIN)/pip install -q grpcio-tools
 	$(BIN)/python tools/generate_proto.py
+
+PYTHON_NEWEST ?= python3.13
+compat: .venv/.dev
+	$(BIN)/python tools/check_install.py wheel --python $(PYTHON_NEWEST)
+	$(BIN)/python tools/check_install.py sdist --python $(PYTHON_NEWEST)
+	$(BIN)/python tools/check_install.py wheel --lowest
 
 fuzz: .venv/.dev
 	$(BIN)/python tools/fuzz.py

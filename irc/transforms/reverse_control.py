@@ -35,10 +35,11 @@ def reverse_cond(vjp: Vjp, equation: Equation, douts: list[Any], wanted: list[bo
     test, *operands = equation.inputs
 
     def branch(graph: Graph) -> list[Tensor]:
-        if not any(made_by(y, FAIL) for y in graph.outputs):
+        failing = [made_by(y, FAIL) for y in graph.outputs]
+        if not any(failing):
             return vjp(_applied(graph), operands, douts, wanted[1:])
         # A branch that raises must not pass for one whose gradient is zero.
-        failure = core.reduce_sum(replay(graph, operands)[0])
+        failure = core.reduce_sum(replay(graph, operands)[failing.index(True)])
         return [core.full_like(x, failure) for x in chosen(operands, wanted[1:])]
 
     results = core.cond(test, *(partial(branch, graph) for graph in equation.params["branches"]))

@@ -1,0 +1,14 @@
+import subprocess
+import sys
+from pathlib import Path
+
+import pytest
+
+TOOL = Path(__file__).parents[2] / "tools" / "check_install.py"
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("words", [["wheel"], ["sdist", "--lowest"], ["git"]], ids=" ".join)
+def test_an_install_runs_the_main_job_outside_the_checkout(words):
+    done = subprocess.run([sys.executable, TOOL, *words], capture_output=True, text=True)
+    assert done.returncode == 0, done.stdout[-2000:] + done.stderr[-2000:]
