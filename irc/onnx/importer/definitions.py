@@ -1,0 +1,100 @@
+"""An ONNX model as plain data. Nodes are in an order in which they can run."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass, field
+from functools import cached_property
+from pathlib import Path
+from typing import Any, NamedTuple
+
+from irc.core.spec import Spec
+from irc.core.tensor import NDArray
+
+
+class Attribute(NamedTuple):
+    """`kind` is an AttributeProto type. In a function, `reference` names the caller's attribute."""
+
+    kind: int
+    value: Any
+    reference: str = ""
+
+
+@dataclass(eq=False)
+class Node:
+    op_type: str
+    domain: str
+    overload: str
+    name: str
+    inputs: tuple[str, ...]
+    outputs: tuple[str, ...]
+    attributes: dict[str, Attribute]
+
+    @property
+    def label(self) -> str:
+        """The node's name, or for one that has none the name of its result."""
+        return repr(self.name or next(filter(None, self.outputs), ""))
+
+    @property
+    def qualified_type(self) -> str:
+        name = f"{self.domain}.{self.op_type}" if self.domain else self.op_type
+        return name if name.isprintable() else repr(name)
+
+    @property
+    def callee(self) -> tuple[str, str, str]:
+        return self.domain, self.op_type, self.overload
+
+    @property
+    def subgraphs(self) -> list["Graph"]:
+        return [a.value for a in self.attributes.values() if isinstance(a.value, Graph)]
+
+    @cached_property
+    def reads(self) -> tuple[str, ...]:
+        """Its inputs, and what its subgraphs read from outside."""
+        captured = (name for graph in self.subgraphs for name in graph.captures)
+        return tuple(dict.fromkeys([*filter(None, self.inputs), *captured]))
+
+
+@dataclass(eq=False)
+class Graph:
+    inputs: tuple[str, ...]
+    outputs: tuple[str, ...]
+    initializers: dict[str, NDArray]
+    nodes: list[Node]
+
+    @cached_property
+    def captures(self) -> tuple[str, ...]:
+        own = {*self.inputs, *self.initializers, *(y for n in self.nodes for y in n.outputs)}
+        read = [*(name for node in self.nodes for name in node.reads), *self.outputs]
+        return tuple(dict.fromkeys(name for name in read if name not in own))
+
+    @cached_property
+    def released(self) -> list[list[str]]:
+        """For each node, the names that nothing after it reads."""
+        last = {name: k for k, n in enumerate(self.nodes) for name in (*n.reads, *n.outputs)}
+        released: list[list[str]] = [[] for _ in self.nodes]
+        for name in last.keys() - set(self.outputs):
+            released[last[name]].append(name)
+        return released
+
+    def all_nodes(self) -> Iterator[Node]:
+        for node in self.nodes:
+            yield node
+            for graph in node.subgraphs:
+                yield from graph.all_nodes()
+
+
+@dataclass(eq=False)
+class Function:
+    body: Graph
+    opset: int
+    defaults: dict[str, Attribute] = field(default_factory=dict)
+
+
+@dataclass(eq=False)
+class Definition:
+    """A whole model. `inputs` leaves out those that have an initializer."""
+
+    graph: Graph
+    opset: int
+    inputs: dict[str, Spec]
+    functions: dict[tuple[str, str, str], Function]
+    data_files: list[Path]

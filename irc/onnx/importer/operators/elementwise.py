@@ -1,0 +1,135 @@
+"""Arithmetic, comparisons, logic and conversions."""
+
+import functools
+import math
+from collections.abc import Callable
+from typing import Any
+
+import numpy as np
+
+from irc import core
+from irc.core import Array
+from irc.errors import FormatError
+from irc.onnx.importer.registry import choose, onnx_op
+from irc.onnx.importer.tensors import dtype_for
+
+
+def _same_type(function: Callable[..., Array]) -> Callable[..., Array]:
+    return lambda x: core.cast(function(x), x.dtype)
+
+
+def _folded(function: Callable[..., Array]) -> Callable[..., Array]:
+    return lambda *xs: functools.reduce(function, xs)
+
+
+_PLAIN: dict[str, Callable[..., Array]] = {
+    **{
+        name: getattr(core, name.lower())
+        for name in "Acos Acosh Asin Asinh Atan Atanh Ceil Cos Cosh Exp Expm1 Floor Log Log1p "
+        "Reciprocal Sigmoid Sign Sin Sinh Sqrt Tan Tanh Add Equal Greater Less Where IsNaN".split()
+    },
+    "Abs": core.absolute,
+    "Neg": core.negative,
+    "Round": core.round_even,
+    "Erf": _same_type(core.erf),
+    "Sub": core.subtract,
+    "Mul": core.multiply,
+    "GreaterOrEqual": core.greater_equal,
+    "LessOrEqual": core.less_equal,
+    "Not": core.logical_not,
+    "And": core.logical_and,
+    "Or": core.logical_or,
+    "Xor": core.not_equal,
+    "BitwiseAnd": core.bitwise_and,
+    "BitwiseOr": core.bitwise_or,
+    "BitwiseXor": core.bitwise_xor,
+    "BitwiseNot": core.invert,
+    "Max": _folded(core.maximum),
+    "Min": _folded(core.minimum),
+    "Sum": _folded(core.add),
+    "Mean": lambda *xs: functools.reduce(core.add, xs) / len(xs),
+    "Identity": lambda x: x,
+}
+for _name, _function in _PLAIN.items():
+    onnx_op(_name)(_function)
+
+
+@onnx_op("Div")
+def divide(x: Array, y: Array) -> Array:
+    return x / y if x.dtype.kind == "f" else core.trunc_divide(x, y)
+
+
+@onnx_op("Mod")
+def mod(x: Array, y: Array, *, fmod: int = 0) -> Array:
+    return core.fmod(x, y) if fmod else core.floor_mod(x, y)
+
+
+@onnx_op("Pow")
+def power(x: Array, y: Array) -> Array:
+    if y.value is not None and y.value.size == 1 and y.ndim <= x.ndim:
+        if (exponent := y.value.item()) in (1, 2, 3):
+            return math.prod([x] * (int(exponent) - 1), start=x)
+    if x.dtype.kind != "f" and y.dtype.kind == "f":
+        return core.cast(core.power(core.cast(x, "float64"), y), x.dtype)
+    return core.power(x, core.cast(y, x.dtype))
+
+
+@onnx_op("BitShift")
+def bit_shift(x: Array, count: Array, *, direction: str) -> Array:
+    """Shifting by a negative count, or by the whole width, leaves only the fill."""
+    left, width = choose({"LEFT": True, "RIGHT": False}, direction, "direction"), 8 * x.dtype.itemsize
+    inside = (count >= 0) & (count < width)
+    powers = (np.uint64(1) << np.arange(width, dtype=np.uint64)).astype(x.dtype)
+    scale = core.take(powers, core.where(inside, count, 0))
+    if left:
+        return core.where(inside, x * scale, 0)
+    if x.dtype.kind == "u":
+        return core.where(inside, x // scale, 0)
+    fill = -core.cast(x < 0, x.dtype)
+    return core.where(inside & (scale > 0), x // core.maximum(scale, 1), fill)
+
+
+@onnx_op("Clip")
+def clip(
+    x: Array, low: Array = None, high: Array = None, *, min: Any = None, max: Any = None
+) -> Array:
+    low, high = (min if low is None else low), (max if high is None else high)
+    if low is not None:
+        x = core.where(x < low, low, x)
+    return x if high is None else core.where(x > high, high, x)
+
+
+@onnx_op("IsInf")
+def is_inf(x: Array, *, detect_negative: int = 1, detect_positive: int = 1) -> Array:
+    wanted = ((x < 0) & bool(detect_negative)) | ((x > 0) & bool(detect_positive))
+    return core.isinf(x) & wanted
+
+
+@onnx_op("Cast", since=6)
+def cast(x: Array, *, to: int, saturate: int = 1, round_mode: str = "up") -> Array:
+    """The other attributes concern only the 8-bit floats, which are refused."""
+    return core.cast(x, dtype_for(to))
+
+
+@onnx_op("CastLike")
+def cast_like(x: Array, like: Array, *, saturate: int = 1, round_mode: str = "up") -> Array:
+    return core.cast(x, like.dtype)
+
+
+@onnx_op("Constant")
+def constant(
+    *,
+    value: Any = None,
+    sparse_value: Any = None,
+    value_float: Any = None,
+    value_floats: Any = None,
+    value_int: Any = None,
+    value_ints: Any = None,
+) -> Array:
+    floats, ints = (value_float, value_floats), (value_int, value_ints)
+    given = [array for array in (value, sparse_value) if array is not None]
+    given += [np.array(item, np.float32) for item in floats if item is not None]
+    given += [np.array(item, np.int64) for item in ints if item is not None]
+    if len(given) != 1:
+        raise FormatError(f"it needs one value, and has {len(given)}")
+    return core.asarray(given[0])

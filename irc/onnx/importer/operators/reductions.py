@@ -1,0 +1,101 @@
+"""Reductions and running totals."""
+
+from collections.abc import Callable
+from typing import Any
+
+from irc import core, dims
+from irc.core import Array
+from irc.onnx.importer.registry import onnx_op
+
+Axes = tuple[int, ...]
+
+
+def root(total: Array, p: float) -> Array:
+    """The p-th root of a sum of powers. Its gradient at 0 is 0, as a norm's is at the origin."""
+    if p == 1:
+        return total
+    safe = core.where(total == 0, 1, total)
+    return core.where(total == 0, 0, core.sqrt(safe) if p == 2 else safe ** (1 / p))
+
+
+def magnitude_power(x: Array, p: float) -> Array:
+    return core.absolute(x) if p == 1 else core.square(x) if p == 2 else core.absolute(x) ** p
+
+
+def norm(x: Array, p: float, axes: Any, keepdims: bool) -> Array:
+    return root(core.reduce_sum(magnitude_power(core.widen(x), p), axes, keepdims), p)
+
+
+def _log_sum_exp(x: Array, axes: Axes, keepdims: bool) -> Array:
+    x = core.widen(x) if x.dtype.kind == "f" else core.cast(x, "float64")
+    peak = core.stop_gradient(core.reduce_max(x, axes, keepdims=True))
+    peak = core.where(core.isfinite(peak), peak, 0)
+    total = core.log(core.reduce_sum(core.exp(x - peak), axes, keepdims=True)) + peak
+    return total if keepdims else core.squeeze(total, axes)
+
+
+def _mean(x: Array, axes: Axes, keepdims: bool) -> Array:
+    return core.reduce_mean(x if x.dtype.kind == "f" else core.cast(x, "float64"), axes, keepdims)
+
+
+def _register_reduction(name: str, reduce: Callable[[Array, Axes, bool], Array]) -> None:
+    @onnx_op(name)
+    def reduction(
+        x: Array,
+        given: Array = None,
+        *,
+        axes: Any = (),
+        keepdims: int = 1,
+        noop_with_empty_axes: int = 0,
+    ) -> Array:
+        if given is not None and not dims.same_shape(given.shape, (0,)):
+            axes = core.as_ints(given, "the axes")
+        if not axes and not noop_with_empty_axes:
+            axes = tuple(range(x.ndim))
+        return core.cast(reduce(x, axes, bool(keepdims)), x.dtype)
+
+
+_REDUCTIONS: dict[str, Callable[[Array, Axes, bool], Array]] = {
+    "ReduceSum": core.reduce_sum,
+    "ReduceProd": core.reduce_prod,
+    "ReduceMax": core.reduce_max,
+    "ReduceMin": core.reduce_min,
+    "ReduceMean": _mean,
+    "ReduceL1": lambda x, axes, keep: norm(x, 1, axes, keep),
+    "ReduceL2": lambda x, axes, keep: norm(x, 2, axes, keep),
+    "ReduceSumSquare": lambda x, axes, keep: core.reduce_sum(core.square(core.widen(x)), axes, keep),
+    "ReduceLogSum": lambda x, axes, keep: core.log(core.reduce_sum(core.widen(x), axes, keep)),
+    "ReduceLogSumExp": _log_sum_exp,
+}
+for _name, _reduce in _REDUCTIONS.items():
+    _register_reduction(_name, _reduce)
+
+
+def _register_position(name: str, find: Callable[..., Array]) -> None:
+    @onnx_op(name)
+    def position(
+        x: Array, *, axis: int = 0, keepdims: int = 1, select_last_index: int = 0
+    ) -> Array:
+        if select_last_index:
+            return x.shape[axis] - 1 - find(core.flip(x, axis), axis, bool(keepdims))
+        return find(x, axis, bool(keepdims))
+
+
+_register_position("ArgMax", core.argmax)
+_register_position("ArgMin", core.argmin)
+
+
+@onnx_op("CumSum")
+def cumsum(x: Array, axis: Array, *, exclusive: int = 0, reverse: int = 0) -> Array:
+    return core.cumsum(x, core.as_int(axis, "the axis"), bool(exclusive), bool(reverse))
+
+
+@onnx_op("CumProd")
+def cumprod(x: Array, axis: Array, *, exclusive: int = 0, reverse: int = 0) -> Array:
+    along = core.normalize_axis(axis, x.ndim)
+    if reverse:
+        return core.flip(cumprod(core.flip(x, along), along, exclusive=exclusive), along)
+    if exclusive:
+        one = core.ones(core.replace_at(x.shape, along, 1), x.dtype)
+        x = core.slice_axis(core.concat([one, x], along), along, 0, x.shape[along])
+    return core.cumprod(x, along)

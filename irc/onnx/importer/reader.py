@@ -1,0 +1,188 @@
+"""From a ModelProto to checked definitions: every name is defined once, and nothing is cyclic."""
+
+import heapq
+from collections import defaultdict
+from collections.abc import Iterable, Sequence
+from pathlib import Path
+from typing import Any
+
+import onnx
+from google.protobuf.message import DecodeError
+from onnx import AttributeProto
+
+from irc.core.spec import Spec
+from irc.core.tensor import NDArray
+from irc.errors import FormatError, UnsupportedError, prefixed
+from irc.onnx.importer.definitions import Attribute, Definition, Function, Graph, Node
+from irc.onnx.importer.tensors import TensorReader, dtype_for
+
+_STANDARD = ("", "ai.onnx")
+_ANONYMOUS_SIZES = ("", "?", "None", "-1")
+
+
+def parse_model(data: bytes) -> onnx.ModelProto:
+    try:
+        return onnx.ModelProto.FromString(data)
+    except DecodeError as error:
+        raise FormatError("it is damaged: its contents do not parse as an ONNX model") from error
+
+
+def read_model(proto: onnx.ModelProto, path: Path | None) -> Definition:
+    """`path` is the model's file, beside which its external data lies."""
+    if proto.ir_version > onnx.IR_VERSION:
+        raise UnsupportedError(
+            f"its format version {proto.ir_version} is newer than {onnx.IR_VERSION}, "
+            "the last that the installed onnx package knows"
+        )
+    tensors, opset = TensorReader(path), _standard_opset(proto.opset_import, 0)
+    graph = _read_graph(proto.graph, tensors)
+    _check_closed(graph)
+    if not graph.outputs:
+        raise FormatError("its graph has no outputs")
+    inputs = {v.name: _spec(v) for v in proto.graph.input if v.name not in graph.initializers}
+    functions = {}
+    for function in proto.functions:
+        key = (_domain(function.domain), _text(function.name), _text(function.overload))
+        if key in functions:
+            raise FormatError(f"the function {function.name!r} is defined twice")
+        with prefixed(f"function {function.name!r}"):
+            functions[key] = read_function(function, opset, tensors)
+    return Definition(graph, opset, inputs, functions, tensors.data_files)
+
+
+def read_function(proto: onnx.FunctionProto, opset: int, tensors: TensorReader) -> Function:
+    nodes = [_read_node(node, tensors) for node in proto.node]
+    body = _ordered(_texts(proto.input), _texts(proto.output), {}, nodes)
+    _check_closed(body)
+    defaults = {a.name: read_attribute(a, tensors) for a in proto.attribute_proto}
+    return Function(body, _standard_opset(proto.opset_import, opset), defaults)
+
+
+def _standard_opset(imports: Iterable[Any], default: int) -> int:
+    opset = max((i.version for i in imports if i.domain in _STANDARD), default=default)
+    if opset > onnx.defs.onnx_opset_version():
+        raise UnsupportedError(
+            f"its opset {opset} is newer than {onnx.defs.onnx_opset_version()}, "
+            "the last that the installed onnx package knows"
+        )
+    return max(opset, 0)
+
+
+def _text(value: str | bytes) -> str:
+    if isinstance(value, str):
+        return value
+    try:
+        return value.decode()
+    except UnicodeDecodeError:
+        raise FormatError(f"the text {value!r:.60} is not UTF-8") from None
+
+
+def _texts(values: Iterable[str | bytes]) -> tuple[str, ...]:
+    return tuple(map(_text, values))
+
+
+def _domain(domain: str) -> str:
+    return "" if domain in _STANDARD else _text(domain)
+
+
+def _spec(value: onnx.ValueInfoProto) -> Spec:
+    with prefixed(f"input {value.name!r}"):
+        kind = value.type.WhichOneof("value") or "no type"
+        if kind != "tensor_type":
+            raise UnsupportedError(f"only tensors can be a model's inputs, and it has {kind}")
+        tensor = value.type.tensor_type
+        if not tensor.HasField("shape"):
+            raise UnsupportedError("its rank is not declared")
+        return Spec(dtype_for(tensor.elem_type), [_size(dim) for dim in tensor.shape.dim])
+
+
+def _size(dim: Any) -> int | str | None:
+    if dim.HasField("dim_value"):
+        return dim.dim_value if dim.dim_value >= 0 else None
+    return None if dim.dim_param in _ANONYMOUS_SIZES else _text(dim.dim_param)
+
+
+def _read_graph(proto: onnx.GraphProto, tensors: TensorReader) -> Graph:
+    stored = [(_text(t.name), tensors.dense(t)) for t in proto.initializer]
+    stored += [(_text(t.values.name), tensors.sparse(t)) for t in proto.sparse_initializer]
+    _check_unique([name for name, _ in stored])
+    inputs, outputs = (_texts(v.name for v in side) for side in (proto.input, proto.output))
+    return _ordered(inputs, outputs, dict(stored), [_read_node(n, tensors) for n in proto.node])
+
+
+def _read_node(proto: onnx.NodeProto, tensors: TensorReader) -> Node:
+    op_type, name, overload = _texts((proto.op_type, proto.name, proto.overload))
+    inputs, outputs = _texts(proto.input), _texts(proto.output)
+    node = Node(op_type, _domain(proto.domain), overload, name, inputs, outputs, {})
+    for attribute in proto.attribute:
+        with prefixed(f"node {node.label}"):
+            if attribute.name in node.attributes:
+                raise FormatError(f"it has the attribute {attribute.name!r} twice")
+            node.attributes[_text(attribute.name)] = read_attribute(attribute, tensors)
+    return node
+
+
+def read_attribute(proto: AttributeProto, tensors: TensorReader) -> Attribute:
+    if proto.ref_attr_name:
+        return Attribute(proto.type, None, _text(proto.ref_attr_name))
+    value: Any = None  # a kind that no supported operator takes is refused with its node
+    match proto.type:
+        case AttributeProto.INT:
+            value = proto.i
+        case AttributeProto.FLOAT:
+            value = proto.f
+        case AttributeProto.STRING:
+            value = proto.s.decode(errors="replace")
+        case AttributeProto.INTS:
+            value = tuple(proto.ints)
+        case AttributeProto.FLOATS:
+            value = tuple(proto.floats)
+        case AttributeProto.STRINGS:
+            value = tuple(text.decode(errors="replace") for text in proto.strings)
+        case AttributeProto.TENSOR:
+            value = tensors.dense(proto.t)
+        case AttributeProto.SPARSE_TENSOR:
+            value = tensors.sparse(proto.sparse_tensor)
+        case AttributeProto.GRAPH:
+            value = _read_graph(proto.g, tensors)
+    return Attribute(proto.type, value)
+
+
+def _check_unique(names: Sequence[str]) -> None:
+    seen: set[str] = set()
+    for name in names:
+        if not name:
+            raise FormatError("an input or a stored tensor has no name")
+        if name in seen:
+            raise FormatError(f"the name {name!r} is defined twice")
+        seen.add(name)
+
+
+def _check_closed(graph: Graph) -> None:
+    if graph.captures:
+        raise FormatError(f"the name {graph.captures[0]!r} is used, but nothing defines it")
+
+
+def _ordered(
+    inputs: tuple[str, ...], outputs: tuple[str, ...], stored: dict[str, NDArray], nodes: list[Node]
+) -> Graph:
+    """The graph with its nodes sorted by dependence, as near to the file's order as can be."""
+    made = [(name, k) for k, node in enumerate(nodes) for name in node.outputs if name]
+    _check_unique([*inputs, *(stored.keys() - set(inputs)), *(name for name, _ in made)])
+    maker, readers, waiting = dict(made), defaultdict(list), []
+    for k, node in enumerate(nodes):
+        needed = {maker[name] for name in node.reads if name in maker}
+        waiting.append(len(needed))
+        for earlier in needed:
+            readers[earlier].append(k)
+    ready, order = [k for k, count in enumerate(waiting) if not count], []
+    while ready:
+        order.append(heapq.heappop(ready))
+        for k in readers[order[-1]]:
+            waiting[k] -= 1
+            if not waiting[k]:
+                heapq.heappush(ready, k)
+    if len(order) < len(nodes):
+        stuck = next(node for node, count in zip(nodes, waiting, strict=True) if count)
+        raise FormatError(f"its graph has a cycle, on which node {stuck.label} depends")
+    return Graph(inputs, outputs, stored, [nodes[k] for k in order])

@@ -1,0 +1,66 @@
+"""The table of ONNX operators. A function's signature is its operator's schema.
+
+Positional parameters are the inputs, with None for an omitted one, and keyword-only ones are the
+attributes. Three of those are filled in by the caller: `opset`, `noise`, and `output_count`, the
+number of results that the node takes. A function returns a tensor, a list for a sequence, or a tuple
+for several results. A graph attribute arrives as a `Body`.
+"""
+
+import inspect
+from collections.abc import Callable
+from dataclasses import dataclass
+from typing import Any, Protocol, TypeVar
+
+from irc.errors import FormatError
+
+Function = TypeVar("Function", bound=Callable[..., Any])
+
+
+class Body(Protocol):
+    """A subgraph, closed over the values around its node."""
+
+    output_count: int
+    is_concrete: bool  # whether all that it captures is
+
+    def __call__(self, *inputs: Any) -> list[Any]: ...
+
+
+@dataclass(frozen=True)
+class Operator:
+    function: Callable[..., Any]
+    keywords: frozenset[str]
+    since: int
+    quantizes: bool
+
+
+OPERATORS: dict[str, Operator] = {}
+
+
+def onnx_op(
+    *names: str, since: int = 1, quantizes: bool = False, like: Callable[..., Any] | None = None
+) -> Callable[[Function], Function]:
+    """Register a function. Before the opset `since`, the operator meant something else.
+
+    `quantizes` marks one whose integer results stand for its float inputs. A gradient that it cut
+    off would be a silent zero, so `irc grad` refuses to go through it. `like` is another operator
+    whose attributes this one takes.
+    """
+
+    def register(function: Function) -> Function:
+        parameters = inspect.signature(like or function).parameters.values()
+        keywords = frozenset(p.name for p in parameters if p.kind is p.KEYWORD_ONLY)
+        OPERATORS.update(dict.fromkeys(names, Operator(function, keywords, since, quantizes)))
+        return function
+
+    return register
+
+
+def choose(table: dict[Any, Any], key: Any, attribute: str) -> Any:
+    """The table's entry for an attribute's value."""
+    if key not in table:
+        raise FormatError(f"{attribute} must be one of {', '.join(map(str, table))}, got {key!r}")
+    return table[key]
+
+
+def check_choice(value: Any, attribute: str, *allowed: Any) -> None:
+    choose(dict.fromkeys(allowed), value, attribute)

@@ -1,0 +1,121 @@
+"""ONNX's element types and stored tensors, as NumPy's."""
+
+import math
+import mmap
+from pathlib import Path
+
+import numpy as np
+from onnx import SparseTensorProto, TensorProto, helper, numpy_helper
+
+from irc import dtypes, limits
+from irc.core.tensor import NDArray
+from irc.dtypes import DType
+from irc.errors import FormatError, LimitError, UnsupportedError, prefixed
+from irc.external_data import locate_external
+
+TYPE_CODES = {
+    dtype: helper.np_dtype_to_tensor_dtype(dtype) for dtype in dtypes.SUPPORTED if dtype.kind != "c"
+}
+_DTYPES = {code: dtype for dtype, code in TYPE_CODES.items()}
+_MOST_AXES = 32
+
+
+def type_name(code: int) -> str:
+    known = code in TensorProto.DataType.values()
+    return TensorProto.DataType.Name(code).lower() if known else f"number {code}"
+
+
+def dtype_for(code: int) -> DType:
+    if code not in _DTYPES:
+        raise UnsupportedError(f"the element type {type_name(code)} is not supported")
+    return _DTYPES[code]
+
+
+class TensorReader:
+    """Reads the tensors of one model. External data is mapped, so it costs memory only in use."""
+
+    def __init__(self, model: Path | None) -> None:
+        self._model = model
+        self._mapped: dict[Path, mmap.mmap | bytes] = {}
+
+    @property
+    def data_files(self) -> list[Path]:
+        return list(self._mapped)
+
+    def dense(self, proto: TensorProto) -> NDArray:
+        with prefixed(f"tensor {proto.name!r}"):
+            dtype, shape = dtype_for(proto.data_type), _checked_shape(proto.dims)
+            stored = dtype.newbyteorder("<")
+            if proto.data_location == TensorProto.EXTERNAL:
+                flat = self._external(proto, stored, math.prod(shape))
+            elif proto.HasField("raw_data"):
+                data = proto.raw_data
+                _check_length(len(data), math.prod(shape) * dtype.itemsize, shape, "bytes")
+                flat = np.frombuffer(data, stored)
+            else:
+                listed = getattr(proto, helper.tensor_dtype_to_field(proto.data_type))
+                _check_length(len(listed), math.prod(shape), shape, "values")
+                if proto.HasField("segment"):
+                    raise UnsupportedError("a tensor in segments is not supported")
+                flat = numpy_helper.to_array(proto)
+            return flat.astype(dtype, copy=False).reshape(shape)
+
+    def sparse(self, proto: SparseTensorProto) -> NDArray:
+        values, indices = self.dense(proto.values), self.dense(proto.indices)
+        shape = _checked_shape(proto.dims)
+        if math.prod(shape) * values.itemsize > limits.SPARSE_BYTES:
+            raise LimitError(f"the sparse tensor {proto.values.name!r} of shape {shape} is too big")
+        dense = np.zeros(shape, values.dtype)
+        try:
+            if indices.ndim == 2:
+                dense[tuple(indices.T)] = values
+            else:
+                dense.reshape(-1)[indices] = values
+        except (IndexError, ValueError):
+            raise FormatError(f"the sparse tensor {proto.values.name!r} has bad indices") from None
+        return dense
+
+    def _external(self, proto: TensorProto, dtype: DType, count: int) -> NDArray:
+        entries = {entry.key: entry.value for entry in proto.external_data}
+        location, needed = entries.get("location"), count * dtype.itemsize
+        if self._model is None or not location or not isinstance(location, str):
+            raise FormatError("its data is external, but no data file is named")
+        try:
+            offset, length = int(entries.get("offset", 0)), int(entries.get("length", needed))
+        except ValueError:
+            raise FormatError("the offset or length of its external data is no number") from None
+        _check_length(length, needed, tuple(proto.dims), "bytes")
+        data = self._map(locate_external(self._model, location), location)
+        if offset < 0 or offset + length > len(data):
+            raise FormatError(
+                f"its data file {location!r} has {len(data)} bytes, "
+                f"but the tensor takes {length} from offset {offset}"
+            )
+        return np.frombuffer(data, dtype, count, offset)
+
+    def _map(self, path: Path, location: str) -> mmap.mmap | bytes:
+        if path not in self._mapped:
+            try:
+                with path.open("rb") as file:
+                    size = path.stat().st_size
+                    self._mapped[path] = (
+                        mmap.mmap(file.fileno(), 0, access=mmap.ACCESS_READ) if size else b""
+                    )
+            except OSError as error:
+                raise FormatError(
+                    f"cannot read its data file {location!r}: {error.strerror}"
+                ) from error
+        return self._mapped[path]
+
+
+def _checked_shape(sizes: object) -> tuple[int, ...]:
+    shape = tuple(sizes)  # type: ignore[arg-type, var-annotated]
+    too_big = math.prod(max(size, 1) for size in shape[:_MOST_AXES]) >= 2**59
+    if len(shape) > _MOST_AXES or too_big or any(size < 0 for size in shape):
+        raise FormatError(f"its dimensions {shape!s:.80} are impossible")
+    return shape
+
+
+def _check_length(found: int, needed: int, shape: tuple[int, ...], unit: str) -> None:
+    if found != needed:
+        raise FormatError(f"its dimensions {shape} need {needed} {unit}, but it has {found}")
