@@ -1,7 +1,8 @@
 """A model: a program with declared inputs, named weights and named outputs."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Collection, Mapping, Sequence
+from pathlib import Path
 from typing import Any
 
 import numpy as np
@@ -28,12 +29,21 @@ class Model(Program, ABC):
     output_names: Sequence[str]
     trainable: Sequence[str]  # the default targets of a gradient, in order
     any_rank: frozenset[str] = frozenset()  # inputs whose Spec gives only a dtype
+    constants: Mapping[str, NDArray] = {}  # stored floats that `apply` also takes among `weights`
+    fixed: Mapping[str, str] = {}  # the kind of each stored float that is not trainable
+    running: Mapping[str, str] = {}  # for a running statistic, the tap's name of its next value
+    data_files: Sequence[Path] = ()  # the external data that was read
+    overridable = False  # whether the weights are inputs too, once it is written as ONNX
 
     @abstractmethod
     def apply(
         self, inputs: Mapping[str, Tensor], weights: Mapping[str, Tensor], tap: Tap | None = None
     ) -> list[Tensor]:
         """The outputs, given every input and weight. `tap` may replace each named inner tensor."""
+
+    def barriers(self, sources: Collection[str], sinks: Collection[str], *, stepwise: bool) -> str:
+        """Lines that name the quantizing (and stepwise) nodes on the way between the names."""
+        return ""
 
     def _arranged(self, outputs: list[Tensor]) -> Any:
         return outputs[0] if len(outputs) == 1 else tuple(outputs)

@@ -35,7 +35,7 @@ def gemm(
 
 @onnx_op("Einsum")
 def einsum(*xs: Array, equation: str) -> Array:
-    return core.cast(contract(xs, equation=equation), xs[0].dtype)
+    return core.cast(contract(equation, xs), xs[0].dtype)
 
 
 @onnx_op("Det")

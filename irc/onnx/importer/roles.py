@@ -1,0 +1,158 @@
+"""Which stored tensors are a model's trainable weights.
+
+ONNX does not say, so this is judged from where each is used, its name, and its values.
+"""
+
+import re
+from collections import defaultdict
+from collections.abc import Iterator, Mapping, Sequence
+
+import numpy as np
+import onnx
+
+from irc.core.tensor import NDArray
+from irc.onnx.importer.definitions import Definition, Graph, Node
+
+Use = tuple[Node, int]
+
+RUNNING, SCALAR = "running statistics", "rank-0 constants"
+SETTING, FOLDED = "settings", "constants that the exporter folded"
+
+_EVERY = range(9)
+_RECURRENT = ("RNN", "GRU", "LSTM")
+_SETTINGS: dict[str, Sequence[int]] = {
+    "Resize": (1, 2),
+    "Upsample": (1,),
+    "Range": _EVERY,
+    "Dropout": (1,),
+    "OneHot": _EVERY,
+    "Clip": (1, 2),
+    "Pad": (2,),
+    "QuantizeLinear": (1,),
+    "DequantizeLinear": (1,),
+    "QLinearConv": _EVERY,
+    "QLinearMatMul": _EVERY,
+    "NegativeLogLikelihoodLoss": (2,),
+    "SoftmaxCrossEntropyLoss": (2,),
+    "RotaryEmbedding": (1, 2),
+}
+_WEIGHTS: dict[str, Sequence[int]] = {
+    **dict.fromkeys(("MatMul", "Gemm", "Einsum"), _EVERY),
+    **dict.fromkeys(("Conv", "ConvTranspose", "BatchNormalization", "PRelu"), (1, 2)),
+    **dict.fromkeys(_RECURRENT, (1, 2, 3, 7)),
+    "DeformConv": (1, 3),
+}
+# An exporter fills these with ones and zeros for a layer that has no scale and bias.
+_WEIGHTS_IF_VARIED: dict[str, Sequence[int]] = {
+    **{f"{kind}Normalization": (1, 2) for kind in ("Layer", "Instance", "Group", "RMS")},
+    "Gather": (0,),
+}
+_VIEWS = "Identity Cast CastLike Transpose Reshape Squeeze Unsqueeze Slice Split Expand".split()
+_STATISTIC_NAME = re.compile(r"(running|moving)_(mean|var|variance)$")
+_BUFFER_NAME = re.compile(r"inv_freq$|(cos|sin)_cached?$|(^|[._])mask$")
+_GENERATED_NAME = re.compile(
+    r"_?val_\d+|\d+|.*Constant(_\d+)?(_output_\d+)?|const_(fold|axes|starts).*"
+    r"|(lifted_tensor|_tensor_constant|scalar_tensor|_to_copy|convert_element_type|masked_fill"
+    r"|(un)?squeeze|expand|view|permute|transpose|slice|select|clone|cat|where|arange|tri[lu]"
+    r"|(new_)?(zeros|ones|full)(_like)?|add|sub|mul|div|cos|sin|pow|repeat)(_?\d+)?"
+)
+_MASKING = -1e4  # no trained weight is this low
+
+
+def untie_merged_weights(model: onnx.ModelProto) -> None:
+    """Give back their own initializers to weights that PyTorch merged for having equal values.
+
+    Its TorchScript exporter stores one, such as a fresh bias of zeros, and copies it to the others'
+    names with Identity nodes. Trained as one, they would get each other's gradients.
+    """
+    graph = model.graph
+    stored, outputs = {t.name: t for t in graph.initializer}, {y.name for y in graph.output}
+    for position in reversed(range(len(graph.node) if model.producer_name == "pytorch" else 0)):
+        node = graph.node[position]
+        is_copy = node.op_type == "Identity" and re.fullmatch(r"Identity_\d+", str(node.name))
+        if is_copy and len(node.input) == len(node.output) == 1 and node.input[0] in stored:
+            if isinstance(name := node.output[0], str) and name not in outputs:
+                graph.initializer.append(stored[node.input[0]])
+                graph.initializer[-1].name = name
+                del graph.node[position]
+
+
+class _Uses:
+    """Where a value ends up, past nodes that only rearrange it, and inside local functions."""
+
+    def __init__(self, model: Definition) -> None:
+        self._model = model
+        self._readers: dict[Graph, dict[str, list[Use]]] = {}
+
+    def _read_by(self, graph: Graph, name: str) -> list[Use]:
+        if graph not in self._readers:
+            self._readers[graph] = defaultdict(list)
+            for node in graph.all_nodes():
+                for position, operand in enumerate(node.inputs):
+                    self._readers[graph][operand].append((node, position))
+        return self._readers[graph][name]
+
+    def of(self, name: str) -> Iterator[Use]:
+        pending, seen = [(self._model.graph, name)], set()
+        while pending:
+            if (place := pending.pop()) in seen:
+                continue
+            seen.add(place)
+            for node, position in self._read_by(*place):
+                if function := self._model.functions.get(node.callee):
+                    pending.append((function.body, function.body.inputs[position]))
+                elif node.op_type == "Concat" or (node.op_type in _VIEWS and position == 0):
+                    pending += [(place[0], output) for output in node.outputs]
+                else:
+                    yield node, position
+
+
+def fixed_tensors(model: Definition) -> dict[str, str]:
+    """The float initializers that are not trainable, each with the kind of thing that it is."""
+    uses, makers = _Uses(model), {y: node for node in model.graph.nodes for y in node.outputs}
+    kinds = {
+        name: _kind(name, value, list(uses.of(name)), makers)
+        for name, value in model.graph.initializers.items()
+        if value.dtype.kind == "f"
+    }
+    return {name: kind for name, kind in kinds.items() if kind}
+
+
+def _kind(name: str, value: NDArray, uses: list[Use], makers: dict[str, Node]) -> str | None:
+    def used_in(slots: Mapping[str, Sequence[int]]) -> bool:
+        return any(position in slots.get(node.op_type, ()) for node, position in uses)
+
+    if _STATISTIC_NAME.search(name) or used_in({"BatchNormalization": (3, 4)}):
+        return RUNNING
+    if not value.ndim:
+        return SCALAR
+    if used_in(_SETTINGS) or not value.size:
+        return SETTING
+    if _BUFFER_NAME.search(name):
+        return FOLDED
+    if used_in(_WEIGHTS):
+        return None
+    # The TorchScript exporter stores under such a name only what it computed from parameters.
+    from_parameters = name.startswith("onnx::")
+    if not from_parameters and not _GENERATED_NAME.fullmatch(name):
+        return FOLDED if used_in({"Add": (0, 1), "Where": (1, 2)}) and _masks(value) else None
+    if _masks(value) or used_in(dict.fromkeys(_RECURRENT, (5, 6))):
+        return FOLDED
+    if from_parameters or any(_follows_group_norm(use, makers) for use in uses):
+        return None
+    return None if used_in(_WEIGHTS_IF_VARIED) and np.ptp(value) > 0 else FOLDED
+
+
+def _masks(value: NDArray) -> bool:
+    return bool(value.min() <= _MASKING)
+
+
+def _follows_group_norm(use: Use, makers: dict[str, Node]) -> bool:
+    """Exporters write GroupNorm as InstanceNormalization, Reshape, Mul by a weight, Add of one."""
+    node: Node | None = use[0]
+    chain = ["Add", "Mul", "Reshape", "InstanceNormalization"]
+    for op_type in chain[use[0].op_type == "Mul" :]:
+        if node is None or node.op_type != op_type:
+            return False
+        node = makers.get(node.inputs[0])
+    return True

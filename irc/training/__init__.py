@@ -1,0 +1,1 @@
+"""Gradients and training steps of whole models, and writing trained weights back."""
