@@ -98,4 +98,4 @@ def _stage_model(model: Any) -> Staged:
     weights = {name: _input(value, named) for name, value in values.items()}
     results = tree.leaves(model.apply(inputs, weights))
     graph = _closed([*inputs.values(), *weights.values()], list(map(asarray, results)), since)
-    return Staged(graph, list(inputs), list(model.output_names), values)
+    return Staged(graph, list(inputs), list(model.output_names), values, model.overridable)

@@ -105,7 +105,9 @@ def as_model(model: Any) -> Model:
     loaded = model if callable(model) else storage.load(model)
     if not isinstance(loaded, Model):
         name = getattr(loaded, "name", repr(loaded))
-        raise ArgumentError(f"{name}: it is not a model with declared inputs, but a rule or function")
+        raise ArgumentError(
+            f"{name}: it is not a model with declared inputs, but a rule or function"
+        )
     return loaded
 
 
@@ -139,7 +141,9 @@ class _Builder:
 
     def _claim(self, name: str) -> str:
         if name in self.inputs or name in self.weights:
-            raise ArgumentError(f"it already has an input or weight {name!r}, a name that is needed")
+            raise ArgumentError(
+                f"it already has an input or weight {name!r}, a name that is needed"
+            )
         return name
 
     def _new_input(self, name: str, like: Type) -> Tensor:

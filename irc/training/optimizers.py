@@ -32,7 +32,9 @@ class Optimizer:
     def __post_init__(self) -> None:
         if self.name not in OPTIMIZERS:
             hint = did_you_mean(str(self.name), OPTIMIZERS)
-            raise ArgumentError(f"the optimizer must be sgd, adam or adamw, got {self.name!r}{hint}")
+            raise ArgumentError(
+                f"the optimizer must be sgd, adam or adamw, got {self.name!r}{hint}"
+            )
         for setting in ("betas", "eps") if self.name == "sgd" else ("momentum",):
             if getattr(self, setting) is not None:
                 raise ArgumentError(f"{self.name} has no setting {setting}")
@@ -59,14 +61,20 @@ class Optimizer:
             return state[name]
 
         direction = self._sgd(advance) if self.name == "sgd" else self._adam(advance)
-        decay = (0.01 if self.name == "adamw" else 0) if self.weight_decay is None else self.weight_decay
+        decay = (
+            (0.01 if self.name == "adamw" else 0)
+            if self.weight_decay is None
+            else self.weight_decay
+        )
         for name, gradient in gradients.items():
             weight, gradient = core.widen(weights[name]), core.widen(gradient)
             if decay and self.name == "adamw":
                 weight = weight * (1 - core.cast(rate, weight.dtype) * decay)
             elif decay:
                 gradient = gradient + decay * weight
-            updated[name] = core.cast(weight - rate * direction(name, gradient), weights[name].dtype)
+            updated[name] = core.cast(
+                weight - rate * direction(name, gradient), weights[name].dtype
+            )
         return updated | state
 
     def _sgd(self, advance: Callable[..., Array]) -> Callable[[str, Array], Array]:

@@ -46,7 +46,7 @@ class Frame:
         try:
             results = self._apply(node, inputs, values)
             if any(node.outputs[len(results) :]):
-                raise FormatError(f"it has {len(node.outputs), "noise": self._noise} outputs, but gives {len(results)}")
+                raise FormatError(f"it has {len(node.outputs)} outputs, but gives {len(results)}")
             return results
         except Error as error:
             error.args = (f"node {node.label} ({node.qualified_type}): {error}",)
@@ -98,7 +98,9 @@ class Frame:
     ) -> list[Any]:
         frame = replace(self, opset=function.opset, attributes=function.defaults | attributes)
         names = function.body.inputs
-        return frame.run(function.body, dict.fromkeys(names) | dict(zip(names, inputs, strict=False)))
+        return frame.run(
+            function.body, dict.fromkeys(names) | dict(zip(names, inputs, strict=False))
+        )
 
 
 class _Body:

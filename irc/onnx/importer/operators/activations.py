@@ -42,7 +42,9 @@ def celu(x: Array, *, alpha: float = 1.0) -> Array:
 
 
 @onnx_op("Selu", since=6)
-def selu(x: Array, *, alpha: float = 1.67326319217681885, gamma: float = 1.05070102214813232) -> Array:
+def selu(
+    x: Array, *, alpha: float = 1.67326319217681885, gamma: float = 1.05070102214813232
+) -> Array:
     return gamma * elu(x, alpha=alpha)
 
 

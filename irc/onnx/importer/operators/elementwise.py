@@ -77,7 +77,10 @@ def power(x: Array, y: Array) -> Array:
 @onnx_op("BitShift")
 def bit_shift(x: Array, count: Array, *, direction: str) -> Array:
     """Shifting by a negative count, or by the whole width, leaves only the fill."""
-    left, width = choose({"LEFT": True, "RIGHT": False}, direction, "direction"), 8 * x.dtype.itemsize
+    left, width = (
+        choose({"LEFT": True, "RIGHT": False}, direction, "direction"),
+        8 * x.dtype.itemsize,
+    )
     inside = (count >= 0) & (count < width)
     powers = (np.uint64(1) << np.arange(width, dtype=np.uint64)).astype(x.dtype)
     scale = core.take(powers, core.where(inside, count, 0))

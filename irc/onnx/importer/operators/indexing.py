@@ -149,7 +149,10 @@ def unique(x: Array, *, axis: int | None = None, sorted: int = 1) -> tuple[Array
     place = core.take(core.cumsum(is_new, 0) - 1, core.argsort(order))
     if not sorted:
         by_appearance = core.argsort(first)
-        first, place = core.take(first, by_appearance), core.take(core.argsort(by_appearance), place)
+        first, place = (
+            core.take(first, by_appearance),
+            core.take(core.argsort(by_appearance), place),
+        )
     counts = core.index_add(place, core.ones(count, "int64"), first.shape[0])
     return core.take(x, first, axis), first, place, counts
 

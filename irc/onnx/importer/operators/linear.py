@@ -6,7 +6,6 @@ from irc import core, dims
 from irc.core import Array
 from irc.errors import ArgumentError, UnsupportedError
 from irc.onnx.importer.registry import onnx_op
-from irc.ops.einsum import einsum as contract
 
 _LARGEST_DETERMINANT = 64
 
@@ -35,6 +34,8 @@ def gemm(
 
 @onnx_op("Einsum")
 def einsum(*xs: Array, equation: str) -> Array:
+    from irc.ops.einsum import einsum as contract  # few models pay for loading the named operators
+
     return core.cast(contract(equation, xs), xs[0].dtype)
 
 

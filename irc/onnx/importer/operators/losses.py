@@ -47,6 +47,10 @@ def softmax_cross_entropy(
     if ignore_index is not None:  # an ignored row may be all -inf, and must not give NaN
         usable = core.where(core.expand_dims(labels == ignore_index, 1), 0, scores)
     loss = negative_log_likelihood(
-        fused.log_softmax(usable, 1), labels, weights, ignore_index=ignore_index, reduction=reduction
+        fused.log_softmax(usable, 1),
+        labels,
+        weights,
+        ignore_index=ignore_index,
+        reduction=reduction,
     )
     return (loss, fused.log_softmax(scores, 1)) if output_count > 1 else (loss,)

@@ -63,7 +63,9 @@ _REDUCTIONS: dict[str, Callable[[Array, Axes, bool], Array]] = {
     "ReduceMean": _mean,
     "ReduceL1": lambda x, axes, keep: norm(x, 1, axes, keep),
     "ReduceL2": lambda x, axes, keep: norm(x, 2, axes, keep),
-    "ReduceSumSquare": lambda x, axes, keep: core.reduce_sum(core.square(core.widen(x)), axes, keep),
+    "ReduceSumSquare": lambda x, axes, keep: core.reduce_sum(
+        core.square(core.widen(x)), axes, keep
+    ),
     "ReduceLogSum": lambda x, axes, keep: core.log(core.reduce_sum(core.widen(x), axes, keep)),
     "ReduceLogSumExp": _log_sum_exp,
 }

@@ -175,5 +175,10 @@ def resize(
 @onnx_op("Upsample", since=9)
 def upsample(x: Array, scales: Array, *, mode: str = "nearest") -> Array:
     return resize(
-        x, None, scales, mode=mode, coordinate_transformation_mode="asymmetric", nearest_mode="floor"
+        x,
+        None,
+        scales,
+        mode=mode,
+        coordinate_transformation_mode="asymmetric",
+        nearest_mode="floor",
     )

@@ -198,7 +198,9 @@ def pad(
     source, along = choose(_PAD_SOURCES, mode, "mode"), core.normalize_axes(axes, x.ndim)
     given = core.asarray(pads) if given is None else given
     widths = [_width(given[k]) for k in range(len(given))]
-    pairs = dict(zip(along, zip(widths[: len(along)], widths[len(along) :], strict=True), strict=True))
+    pairs = dict(
+        zip(along, zip(widths[: len(along)], widths[len(along) :], strict=True), strict=True)
+    )
     for axis, (before, after) in pairs.items():  # negative widths crop first
         cut = [dims.maximum(-width, 0) for width in (before, after)]
         x = core.slice_axis(x, axis, cut[0], x.shape[axis] - sum(cut))

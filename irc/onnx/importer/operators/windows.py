@@ -104,7 +104,9 @@ def max_pool(
     strides: Any = None,
     output_count: int,
 ) -> tuple[Array, ...]:
-    how = _pooling(x, kernel_shape, strides, pads, dilations, auto_pad=auto_pad, ceil_mode=ceil_mode)
+    how = _pooling(
+        x, kernel_shape, strides, pads, dilations, auto_pad=auto_pad, ceil_mode=ceil_mode
+    )
     y = pooling.max_pool(x, **how)
     if output_count == 1:
         return (y,)
@@ -128,7 +130,9 @@ def average_pool(
     pads: Any = None,
     strides: Any = None,
 ) -> Array:
-    how = _pooling(x, kernel_shape, strides, pads, dilations, auto_pad=auto_pad, ceil_mode=ceil_mode)
+    how = _pooling(
+        x, kernel_shape, strides, pads, dilations, auto_pad=auto_pad, ceil_mode=ceil_mode
+    )
     return pooling.avg_pool(x, count_include_pad=bool(count_include_pad), **how)
 
 
@@ -144,7 +148,9 @@ def lp_pool(
     pads: Any = None,
     strides: Any = None,
 ) -> Array:
-    how = _pooling(x, kernel_shape, strides, pads, dilations, auto_pad=auto_pad, ceil_mode=ceil_mode)
+    how = _pooling(
+        x, kernel_shape, strides, pads, dilations, auto_pad=auto_pad, ceil_mode=ceil_mode
+    )
     return core.cast(root(pooling.sum_pool(magnitude_power(core.widen(x), p), **how), p), x.dtype)
 
 
