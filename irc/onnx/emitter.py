@@ -20,6 +20,7 @@ from irc.core.tensor import NDArray, Tensor, constant, next_serial
 from irc.dims import Atom, Dim, Shape, Size, Symbol
 from irc.dtypes import BOOL, INT64, DType
 from irc.errors import UnsupportedError
+from irc.onnx import formulations  # noqa: F401  # registers its lowerings
 from irc.onnx.control import CONTROL_FLOW
 from irc.onnx.legalize import legalize
 from irc.onnx.mends import mended
@@ -59,6 +60,7 @@ class OnnxEmitter:
         self.opset = opset
         self.region = Region()
         self.constants: dict[Hashable, Wire] = {}
+        self.makers: dict[int, Node] = {}
         self._keys = itertools.count()
         self._known: ChainMap[Hashable, list[Wire]] = ChainMap()
         self._holders: ChainMap[Symbol, tuple[Wire, int]] = ChainMap()
@@ -78,7 +80,8 @@ class OnnxEmitter:
         if outputs is None:
             outputs = self._known[key] = [self.wire(dtype) for dtype in dtypes]
             name = attributes.pop("name", "")
-            self.region.nodes.append(Node(op_type, inputs, outputs, attributes, name))
+            node = self.makers[outputs[0].key] = Node(op_type, inputs, outputs, attributes, name)
+            self.region.nodes.append(node)
         return outputs
 
     def plain(self, op_type: str, *inputs: Any, **attributes: Any) -> Wire:
