@@ -40,7 +40,9 @@ def export_rows(folder):
     }
     process(export)
     for job, (command, limit, runs) in jobs.items():
-        pairs = [(process(command), process([sys.executable, "-c", "import click"])) for _ in range(runs)]
+        pairs = [
+            (process(command), process([sys.executable, "-c", "import click"])) for _ in range(runs)
+        ]
         ratio = statistics.median(ours.seconds / base.seconds for ours, base in pairs)
         seconds, peak, _ = sorted(ours for ours, _ in pairs)[runs // 2]
         yield job, seconds, f"{ratio:.2f} of `import click`", verdict(ratio, limit), f"{peak:.0f}"
