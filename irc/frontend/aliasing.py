@@ -62,15 +62,22 @@ State = dict[str, _Object]
 def check_aliasing(definition: Definition, resolve: Callable[[ast.expr], Any]) -> None:
     """`resolve` gives what a global name stands for (an IR constant if it is one), or None."""
     updates = [step for step in definition.steps if isinstance(step, Update)]
-    for step in updates:
-        if step.name not in definition.locals:
+    for update in updates:
+        if update.name not in definition.locals:
             raise definition.source.error(
-                step.origin,
-                f"`{step.name}` belongs to an enclosing scope and cannot be changed here; "
+                update.origin,
+                f"`{update.name}` belongs to an enclosing scope and cannot be changed here; "
                 "return the new value instead",
             )
-    if updates:
-        _Checker(definition, resolve).block(definition.body, {}, [])
+    if not updates:
+        return
+    checker = _Checker(definition, resolve)
+    checker.block(definition.body, {}, [])
+    for step, adder in checker.adders.items():
+        assert isinstance(step.value, ast.BinOp)
+        function = ast.copy_location(ast.Constant(adder), step.value)
+        call = ast.Call(function, [step.value.left, step.value.right], [])
+        step.value = ast.copy_location(call, step.value)
 
 
 def _join(states: Iterable[State | None]) -> State | None:
@@ -88,6 +95,7 @@ class _Checker:
     def __init__(self, definition: Definition, resolve: Callable[[ast.expr], Any]) -> None:
         self.definition = definition
         self.resolve = resolve
+        self.adders: dict[Assign | Update, Any] = {}  # each `+=` that is more than `+`
         self.start: State = dict.fromkeys(definition.parameters, _FOREIGN)
 
     def block(self, block: Block, state: State, continued: list[State]) -> State | None:
@@ -157,44 +165,52 @@ class _Checker:
 
     def update(self, step: Update, state: State) -> None:
         target = state.get(step.name, _Object())
-        stored = _union(self.value(part, state).reach for part in step.stored)
         changed = target.made
-        if step.augmented:
-            listed = any(site.container for site in self.value(step.stored[0], state).made)
-            if not listed and not any(site.container for site in changed):
-                state[step.name] = self.value(step.value, state)
-                return
-            if not listed:
-                changed = frozenset(site for site in changed if site.container)
-                if isinstance(step.value, ast.BinOp) and isinstance(step.value.op, ast.Add):
-                    _extend_with_any_sequence(step, step.value)
-        if any(site.node is None for site in changed):
-            problem = "may be an object that other code holds"
-        else:
-            others = sorted(
-                name
-                for name in step.live - {step.name}
-                if name in state and state[name].reach & changed
+        result = target | _Object(holds=_union(self.value(v, state).reach for v in step.stored))
+        if step.augmented and not _may_be_container(self.value(step.stored[0], state)):
+            # This is arithmetic unless the name holds a list, which may show only at run time.
+            operation = step.value
+            assert isinstance(operation, ast.BinOp)
+            changed = frozenset(site for site in target.made if site.container)
+            unknown = frozenset(filter(_may_be_any_type, target.made))
+            if not changed:
+                result = self.value(operation, state)
+            if isinstance(operation.op, ast.Add) and not isinstance(operation.right, ast.Constant):
+                if self.conflict(step, unknown, state):
+                    self.adders[step] = prelude.add_to_shared
+                elif changed:
+                    self.adders.setdefault(step, prelude.add_in_place)
+        if problem := self.conflict(step, changed, state):
+            raise self.definition.source.error(
+                step.origin,
+                f"`{step.name}` {problem}, so it cannot be changed in place; change a copy "
+                f"(`{step.name} = list({step.name})`) or build a new value",
             )
-            if not others:
-                state[step.name] = target | _Object(holds=stored)
-                return
-            named = [name for name in others if not name.startswith(".")]
-            problem = f"may also be reached through `{named[0]}`" if named else "is being iterated"
-        raise self.definition.source.error(
-            step.origin,
-            f"`{step.name}` {problem}, so it cannot be changed in place; change a copy "
-            f"(`{step.name} = list({step.name})`) or build a new value",
-        )
+        state[step.name] = result
+
+    def conflict(self, step: Update, changed: Sites, state: State) -> str | None:
+        """How a change to these objects would show elsewhere, if it would."""
+        if any(site.node is None for site in changed):
+            return "may be an object that other code holds"
+        others = [n for n in step.live - {step.name} if n in state and state[n].reach & changed]
+        named = sorted(name for name in others if not name.startswith("."))
+        if named:
+            return f"may also be reached through `{named[0]}`"
+        return "is being iterated" if others else None
 
     def check_item(self, step: Assign, state: State) -> None:
         """`table[key] += items` changes the list inside the table, whoever else holds it."""
         assert isinstance(step.value, ast.BinOp)
-        if any(site.container for site in self.value(step.value.right, state).made):
+        operands = self.value(step.value.right, state)
+        if isinstance(step.value.op, ast.Mult):
+            operands = self.value(step.value.left, state)
+        if _may_be_container(operands):
             raise self.definition.source.error(
                 step.origin,
                 "a list inside another value cannot be changed in place; write `a[i] = a[i] + b`",
             )
+        if isinstance(step.value.op, ast.Add) and not isinstance(step.value.right, ast.Constant):
+            self.adders[step] = prelude.add_to_shared
 
     def reach(self, expressions: Iterable[ast.AST], state: State) -> Sites:
         names = _union(self.definition.reads(node) for node in expressions)
@@ -289,7 +305,14 @@ def _union(sets: Iterable[frozenset[Any]]) -> frozenset[Any]:
     return frozenset().union(*sets)
 
 
-def _extend_with_any_sequence(step: Update, sum_: ast.BinOp) -> None:
-    """`a_list += a_tuple` is allowed, though `a_list + a_tuple` is not."""
-    function = ast.copy_location(ast.Constant(prelude.add_in_place), sum_)  # type: ignore[arg-type]
-    step.value = ast.copy_location(ast.Call(function, [sum_.left, sum_.right], []), sum_)
+def _may_be_container(value: _Object) -> bool:
+    return any(site.container for site in value.made)
+
+
+def _may_be_any_type(site: _Site) -> bool:
+    match site.node:
+        case ast.BinOp(left, ast.Add(), right):
+            return not any(isinstance(side, ast.Constant | ast.Tuple) for side in (left, right))
+        case None | ast.Subscript() | ast.Call(ast.Attribute(_, "copy")):
+            return True
+    return False

@@ -31,6 +31,12 @@ def add_in_place(left: Any, right: Any) -> Any:
     return left + list(right) if isinstance(left, list) else left + right
 
 
+def add_to_shared(left: Any, right: Any) -> Any:
+    if isinstance(left, list):
+        raise TypeError("`a += b` would change a list that other code holds; write `a = a + b`")
+    return left + right
+
+
 def map_(function: Any, *sequences: Any) -> Any:
     return [function(*items) for items in zip(*sequences)]  # noqa: B905
 

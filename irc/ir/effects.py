@@ -40,8 +40,13 @@ def keep_effects(graph: Graph, effects: Sequence[Node]) -> None:
     """Make the graph evaluate `effects`, in order, before the rest of its output."""
     if effects and effects[-1] is graph.output:
         effects = effects[:-1]
-    if effects:
-        joined = effects[0] if len(effects) == 1 else graph.apply(Builtin("MakeTuple"), *effects)
+    if not effects:
+        return
+    joined = effects[0]
+    if len(effects) > 1:  # a second, equal tuple would be merged, and then made again, for ever
+        tuples = {node.args: node for node in graph.nodes if builtin_of(node) == "MakeTuple"}
+        joined = tuples.get(tuple(effects)) or graph.apply(Builtin("MakeTuple"), *effects)
+    if joined is not graph.output:
         graph.output = graph.apply(Builtin("Depend"), graph.output, joined)
 
 

@@ -7,7 +7,6 @@ which `dce` establishes and the others keep.
 """
 
 from collections.abc import Callable
-from itertools import cycle
 
 from irc.ir.nodes import Module
 from irc.passes.cleanup import canonicalize, cse, dce, gather_effects
@@ -21,6 +20,8 @@ PASSES: dict[str, Callable[[Module], bool]] = {
     "effects": gather_effects,
     "cse": cse,
 }
+
+_MOST_ROUNDS = 100  # a handful suffice; self-application, as in `f(f)`, would unfold for ever
 
 
 def optimize(module: Module, watch: Callable[[str, Module], None] | None = None) -> Module:
@@ -36,7 +37,7 @@ def optimize(module: Module, watch: Callable[[str, Module], None] | None = None)
         watch("input", module)
     run("dce", dce)
     idle = 0
-    for name in cycle(PASSES):
+    for name in list(PASSES) * _MOST_ROUNDS:
         idle = 0 if run(name, PASSES[name]) else idle + 1
         if idle == len(PASSES):
             break

@@ -29,7 +29,7 @@ def graphs_of(module: Module) -> dict[Graph, int]:
 
 
 def live_nodes(module: Module) -> dict[Graph, list[Apply]]:
-    """What each live graph's output needs, depth first, with a `Depend`'s check before its value."""
+    """What each live graph's output needs, depth first, a `Depend`'s check before its value."""
     live: dict[Graph, list[Apply]] = {}
     unvisited: dict[Apply, list[Apply]] = {}  # each node, with its owner's list
     stack: list[Any] = [Const(module.entry)]

@@ -151,6 +151,12 @@ def test_a_check_in_a_branch_stays_there():
     assert_unchanged("effects", body)
 
 
+def test_checks_that_are_also_the_result_reach_a_fixed_point():
+    body = CHECK + "d = Switch(b, f, g)(); return Depend(len((e, d)[a]), (e, d))"
+    module = optimize(function(body))
+    assert not any(step(module) for step in PASSES.values())
+
+
 def size(module):
     return sum(len(graph.nodes) for graph in graphs_of(module))
 
