@@ -1,4 +1,4 @@
-"""Fuzz the MindIR reader, the text parser and the ONNX reader with structured mutations.
+"""Fuzz the MindIR reader, the text parser and the ONNX importer with structured mutations.
 
     python tools/fuzz.py --count 100000 [--seed N] [FILE_OR_FOLDER...]
 
@@ -16,6 +16,7 @@ import time
 import traceback
 from collections import Counter
 from collections.abc import Callable, Iterable
+from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
@@ -30,13 +31,14 @@ from irc.ir.text_tokens import Tokens
 from irc.mindir.mind_ir_pb2 import ModelProto
 from irc.mindir.reader import from_bytes
 from irc.mindir.writer import to_bytes
+from irc.runtime.storage import load
 from irc.show.json_form import to_json
 from irc.show.reading import read_any
 from irc.show.summary import summary_text
 
 ROOT = Path(__file__).resolve().parent.parent
 SLOW_SECONDS = 5
-LARGEST_SEED_FILE = 100_000
+LARGEST_SEED_FILE = 30_000
 
 _INTEGERS = [0, 1, 2, 3, -1, -2, 7, 8, 9, 16, 17, 64, 255, 2**31 - 1, -(2**31), 2**40, 2**63 - 1]
 _FLOATS = [0.0, -0.0, 1.0, 0.1, math.nan, math.inf, -math.inf, 1e-45]
@@ -182,6 +184,8 @@ class Fuzzer:
         else:
             self.last = mutate_file(rng, data, onnx.ModelProto if target == "onnx" else ModelProto)
             path.write_bytes(self.last)
+            with suppress(Error):
+                load(path)  # the importers, which interpret what `read_any` only lists
         try:
             module = read(path)
         except Error as error:
@@ -197,7 +201,8 @@ def corpus_files(places: Iterable[Path]) -> list[Path]:
         f for place in places for f in (sorted(place.rglob("*")) if place.is_dir() else [place])
     )
     graphs = (file for file in files if file.suffix in (".mindir", ".onnx"))
-    return [file for file in graphs if file.stat().st_size <= LARGEST_SEED_FILE]
+    alone = (file for file in graphs if not file.with_name(f"{file.stem}_variables").exists())
+    return [file for file in alone if file.stat().st_size <= LARGEST_SEED_FILE]
 
 
 def main() -> None:

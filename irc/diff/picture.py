@@ -53,8 +53,10 @@ def _draw_aligned(picture: Picture, alignment: Alignment, marks: Marks) -> None:
         partner = olds.get(alignment.to_old.get(item))
         if partner is None:
             marks[item] = ("added",)
-        elif partner.text != line.text or None in alignment.edits(item):
+        elif partner.text != line.text:
             marks[item] = ("changed", f"- {partner.text}", f"+ {line.text}")
+        elif None in alignment.edits(item):
+            marks[item] = ("changed", line.text, "(moved from another function)")
     marks.update({p: ("added",) for p in new.module.entry.params if p not in alignment.to_old})
     picture.draw(new, marks)
 

@@ -108,9 +108,9 @@ class Listing:
         return words | syntax.RESERVED | {"self"}
 
     def assign_names(self, avoid: frozenset[str] = frozenset()) -> None:
-        hidden = self.global_names()
+        hidden = self.global_names() | avoid
         self._name_inputs(hidden)
-        taken = hidden | avoid | set(self.names.values())
+        taken = hidden | set(self.names.values())
         if "main" not in taken:
             self.names.setdefault(self.module.entry, "main")
         counters: Counter[str] = Counter()

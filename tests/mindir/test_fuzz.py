@@ -6,10 +6,11 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
+from irc.diff import describe_change
 from irc.ir.text import parse, to_text
 from irc.mindir.writer import write
 from tests.mindir.samples import DATA, MODEL, RULE
-from tools.fuzz import Fuzzer, corpus_files, exercise
+from tools.fuzz import Fuzzer, corpus_files
 
 
 @pytest.fixture(scope="module")
@@ -33,13 +34,11 @@ def test_longer_run_with_shrinking(fuzzer, rng, target):
     fuzzer.run(rng, target)  # asserts inside
 
 
-@pytest.mark.parametrize(
-    "text",
-    [
-        "fn(x: float32[9223372036854775807]) { return x }",
-    ],
-)
-def test_findings(text):
-    module = parse(text)
-    exercise(module, module)
-    assert to_text(parse(to_text(module))) == to_text(module)
+def test_the_largest_size_parses_back():
+    text = "fn(x: float32[9223372036854775807]) {\n  return x\n}\n"
+    assert to_text(parse(text)) == text
+
+
+def test_an_input_that_hides_a_global_name_is_a_visible_change():
+    old, new = (parse(f"rule Op fn({x}, out, dout) {{ return F.abs(dout) }}") for x in "xF")
+    assert "+   return `F`.abs(dout)" in describe_change(old, new)

@@ -93,6 +93,18 @@ def test_the_hash_follows_the_graph_alone():
     assert same == renamed != edited
 
 
+@pytest.mark.parametrize("text", [RULE, MODEL, "fn(x) { return MatMul{...}(x, x, True, False) }"])
+def test_no_field_is_newer_than_mindspore_2_0(text):
+    newer = {"user_info", "prim_type", "graph_holder", "parallel", "functor"}
+    messages = [message_of(text)]
+    for message in messages:
+        for field, value in message.ListFields():
+            assert field.name not in newer
+            if field.message_type:
+                messages += [value] if hasattr(value, "ListFields") else list(value)
+    assert len(messages) > 5
+
+
 def test_a_written_model_meets_mindspore_s_demands():
     model = message_of(MODEL)
     assert model.producer_name and model.model_version and model.graph.name
