@@ -15,9 +15,9 @@ def program(a, b, c):
 """
 
 
-def random_program(seed, raises=True):
+def random_program(seed, raises=True, depth=3):
     writer = _Writer(random.Random(seed), raises)
-    lines = ["def near(v):", "    return v + c", *writer.block(3, False), "return a, b, c"]
+    lines = ["def near(v):", "    return v + c", *writer.block(depth, False), "return a, b, c"]
     return HEAD + "".join(f"    {line}\n" for line in lines)
 
 
@@ -85,3 +85,31 @@ class _Writer:
         if self.rng.random() < 0.4:
             lines += self.inner("else:", depth, in_loop)
         return lines
+
+
+_LIST_STATEMENTS = """\
+{p} = {q}; {p} = list({q}); {p} = {q}[:]; {p} = {q} + {r}; {p} = [a]; {p} = same({q})
+{p}, {q} = {q}, {r}; {p} = {q} if a > b else {r}; {p} = {q} or {r}; {p} = [v + 1 for v in {q}]
+{p}.append(c); {p}.append(len({q})); {p}.extend({q}); {p}.insert(1, a); {p}.reverse()
+{p} += {q}; {p} += [b]; {p} += (a,); {p} *= 2; {p}[0] = c; {p}[-1] += 1; {p}[:1] = {q}
+box = [{p}]; box.append({p}); box[0] = {p}; {p} = box[0]; {p}, *_ = box; {p} = max(box)
+box = [{p} for _ in range(2)]; box = box + [{p}]; box[0] += {p}; {p} = dict(k={q})['k']
+get = lambda: {p}; get = same(lambda: {p}); get = lambda v={p}: v; {p} = get(); c = len(get())
+c = sum({p}); c += 1; grow({p}, {q})"""
+
+
+def random_list_program(seed):
+    """Lists that are shared, captured and changed. Many of these must be refused."""
+    rng = random.Random(seed)
+    forms = _LIST_STATEMENTS.replace("\n", "; ").split("; ")
+
+    def statement():
+        return rng.choice(forms).format(**{key: rng.choice("xyz") for key in "pqr"})
+
+    lines = ["x = [a, 1]", "y = [b, 2]", "z = [c]", "box = [[0]]", "get = lambda: [9]"]
+    for _ in range(rng.randint(2, 4)):
+        head = rng.choice(["", "", "", "if a > b:", "for _ in range(2):", "for x in box[:2]:"])
+        lines += [head, f"    {statement()}", f"    {statement()}"] if head else [statement()]
+    lines.append("return " + ", ".join(rng.sample(["x", "y", "z", "box", "c", "get()"], 3)))
+    head = "def same(v):\n    return v\ndef grow(u, v):\n    u += v\ndef program(a, b, c):\n"
+    return head + "".join(f"    {line}\n" for line in lines)
