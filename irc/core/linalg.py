@@ -11,7 +11,7 @@ from irc.core.elementwise import absolute, composed, sqrt, where
 from irc.core.indexing import take, take_along
 from irc.core.primitive import Primitive
 from irc.core.reductions import argmax
-from irc.core.shapes import arange, concat, expand_dims, iota, slice_axis, swapaxes
+from irc.core.shapes import arange, concat, expand_dims, iota, ones_like, slice_axis, swapaxes
 from irc.core.tensor import Array, NDArray, Tensor, Type
 
 
@@ -74,7 +74,7 @@ def _cofactors_kernel(x: NDArray) -> NDArray:
 def _cofactors_from_minors(x: Array) -> Array:
     size = x.shape[-1]
     if dims.less(size, 2):
-        return where(True, 1, x)
+        return ones_like(x)
     removed, kept = iota((size, size - 1), 0), iota((size, size - 1), 1)
     others = kept + (kept >= removed)
     minors = swapaxes(take(take(x, others, -1), others, -3), -3, -2)

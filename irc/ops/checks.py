@@ -2,6 +2,7 @@
 
 from irc import core, dims, dtypes
 from irc.core import Array
+from irc.core.primitive import known_sizes
 from irc.dims import Shape
 from irc.errors import ArgumentError
 
@@ -35,6 +36,11 @@ def single(x: Array, name: str) -> Array:
     if any(dims.differ(size, 1) for size in x.shape):
         raise ArgumentError(f"{name} must be one number, got the shape {x.shape}")
     return core.reshape(x, ())
+
+
+def is_run_time(value: object) -> bool:
+    """Whether integers are beyond the size arithmetic, so that not even their signs are known."""
+    return isinstance(value, core.Tensor) and value.value is None and known_sizes(value) is None
 
 
 def arrays(values: object, name: str) -> list[Array]:

@@ -74,16 +74,19 @@ def random_gamma_grad(alpha: Array, sample: Array) -> Array:
     """The derivative of a Gamma(alpha, 1) sample by alpha, with its quantile held fixed.
 
     That is -(dF/dalpha) / f for the distribution function F and density f. It is integrated from
-    the sample towards the nearer tail, in the variable s = log(t / sample).
+    the sample towards the nearer tail.
     """
     alpha, sample = core.promote(checked(alpha, "alpha", kinds="f"), sample)
     a, x = (core.cast(core.expand_dims(v, -1), dtypes.FLOAT64) for v in (alpha, sample))
     at_zero = x == 0
     x = core.where(at_zero, 1, x)
-    direction = core.cast(core.where((x >= a) & (x >= 1), 1, -1), dtypes.FLOAT64)
-    width = core.stop_gradient(direction / (abs(x - a) + core.sqrt(x) + core.minimum(a, 1)))
-    s = core.minimum(width * core.asarray(_NODES), 50)
-    integrand = (core.log(x) + s - _digamma(a)) * core.exp(a * s - x * core.expm1(s))
-    total = x * width * core.reduce_sum(integrand * core.asarray(_WEIGHTS), -1, keepdims=True)
+    upwards = (x >= a) & (x >= 1)
+    width = core.stop_gradient(1 / (abs(x - a) + core.sqrt(x) + core.minimum(a, 1)))
+    distance = width * core.asarray(_NODES)
+    # With t = x e^s, the density falls exponentially in t upwards, and in s downwards.
+    s = core.where(upwards, core.log1p(distance), -distance)
+    density = core.exp(core.where(upwards, a - 1, a) * s - x * core.expm1(s))
+    terms = (core.log(x) + s - _digamma(a)) * density * core.asarray(_WEIGHTS)
+    total = core.where(upwards, x, -x) * width * core.reduce_sum(terms, -1, keepdims=True)
     result = core.where(a > 0, core.where(at_zero, 0, total), math.nan)
     return core.cast(core.squeeze(result, -1), alpha.dtype)

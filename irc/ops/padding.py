@@ -5,11 +5,11 @@ from typing import Any
 
 from irc import core, dims, dtypes
 from irc.core import Array
-from irc.dims import Size
+from irc.dims import Shape, Size
 from irc.errors import ArgumentError
 from irc.ops.attributes import one_of, positive
 from irc.ops.base import operator
-from irc.ops.checks import checked, shaped, single, width_pairs
+from irc.ops.checks import checked, is_run_time, shaped, single, width_pairs
 
 Widths = Sequence[Sequence[Size]]
 
@@ -82,8 +82,24 @@ def mirror_pad_grad(dy: Array, paddings: Any, *, mode: str = "REFLECT") -> Array
     return _fold_copies(core.asarray(dy), _mirror_widths(dy, paddings), mode.lower())
 
 
+def _pad_or_crop(x: Array, widths: Widths) -> Array:
+    """`core.pad` for widths whose signs may be unknown."""
+    grown = core.pad(x, [[dims.maximum(width, 0) for width in pair] for pair in widths])
+    starts = tuple(dims.maximum(-before, 0) for before, _ in widths)
+    return core.window(
+        grown, starts, tuple(n + sum(w) for n, w in zip(x.shape, widths, strict=True))
+    )
+
+
+def _signed_sizes(values: Any) -> Shape:
+    if not is_run_time(values):
+        return core.as_shape(values, "a width")
+    gains, losses = (core.as_shape(core.maximum(part, 0)) for part in (values, -values))
+    return tuple(gain - loss for gain, loss in zip(gains, losses, strict=True))
+
+
 def _widths_from_last(rank: int, paddings: Any, contiguous: bool) -> Widths:
-    flat = core.as_shape(paddings, "a width")
+    flat = _signed_sizes(paddings)
     count = len(flat) // 2
     if len(flat) % 2 or count > rank:
         raise ArgumentError(f"paddings must be two widths for at most {rank} axes, got {flat}")
@@ -109,10 +125,10 @@ def pad_v3(
     if mode != "constant":
         return pad_by_copying(x, widths, mode)
     if constant_value is None:
-        return core.pad(x, widths)
-    inside = core.pad(core.ones(x.shape, dtypes.BOOL), widths)
+        return _pad_or_crop(x, widths)
+    inside = _pad_or_crop(core.ones(x.shape, dtypes.BOOL), widths)
     value = core.cast(single(constant_value, "constant_value"), x.dtype)
-    return core.where(inside, core.pad(x, widths), value)
+    return core.where(inside, _pad_or_crop(x, widths), value)
 
 
 @operator("PadV3Grad", mode=one_of("constant", "reflect", "edge", "circular"))
@@ -123,5 +139,5 @@ def pad_v3_grad(
     dy = core.asarray(dy)
     widths = _widths_from_last(dy.ndim, paddings, paddings_contiguous)
     if mode == "constant":
-        return core.pad(dy, [(-before, -after) for before, after in widths])
+        return _pad_or_crop(dy, [(-before, -after) for before, after in widths])
     return _fold_copies(dy, widths, mode)

@@ -10,7 +10,7 @@ from irc.dims import Shape
 from irc.errors import ArgumentError
 from irc.ops.attributes import integer, ints, optional, positive
 from irc.ops.base import operator
-from irc.ops.checks import arrays, checked, shaped
+from irc.ops.checks import arrays, checked, is_run_time, shaped
 
 
 @operator("Shape")
@@ -58,13 +58,17 @@ def invert_permutation(perm: Any) -> tuple[int, ...]:
 @operator("Reshape")
 def reshape(x: Array, shape: Any) -> Array:
     """The elements in row-major order under a new shape, in which one size may be -1."""
+    if is_run_time(shape):
+        shape = core.as_indices(shape)
+        rest = core.maximum(abs(core.reduce_prod(shape)), 1)
+        shape = core.where(shape == -1, size_of(x) // rest, shape)
     return core.reshape(x, shape)
 
 
 @operator("TransShape")
 def trans_shape(x: Array, shape: Any) -> Array:
     """A reshape: irc has no device layouts to convert between."""
-    return core.reshape(x, shape)
+    return reshape(x, shape)
 
 
 @operator("Flatten")
@@ -107,6 +111,9 @@ def broadcast_to(x: Array, *, shape: Any) -> Array:
 @operator("DynamicBroadcastTo")
 def dynamic_broadcast_to(x: Array, shape: Any) -> Array:
     """BroadcastTo with the shape as an input."""
+    if is_run_time(shape):
+        own = (-1,) * (len(shape) - core.rank(x)) + core.shape(x)
+        shape = core.where(shape == -1, core.asarray(own), shape)
     x, shape = core.asarray(x), core.as_shape(shape)
     own = (-1,) * (len(shape) - x.ndim) + x.shape
     return core.broadcast_to(

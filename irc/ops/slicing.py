@@ -8,13 +8,13 @@ from irc.dims import Shape
 from irc.errors import ArgumentError
 from irc.ops.attributes import non_negative
 from irc.ops.base import operator, pullback
-from irc.ops.checks import checked, shaped
+from irc.ops.checks import checked, is_run_time, shaped
 
 
 def _block(shape: Shape, begin: Any, size: Any) -> tuple[Shape, Shape]:
     """The starts and sizes of a Slice, with each -1 among the sizes spelled out."""
     starts = core.as_shape(begin, "begin")
-    if isinstance(size, core.Tensor) and size.value is None and size.ndim == 1:
+    if is_run_time(size):
         rest = core.asarray(shape) - core.as_indices(begin)
         size = core.where(size == -1, rest, size)
     sizes = core.as_shape(size, "size")

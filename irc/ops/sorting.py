@@ -73,7 +73,7 @@ def median_grad(
     """The gradient of Median. The values equal to a global median share it."""
     x, dy = core.asarray(x), shaped(dy, "dy", core.shape(y))
     if global_median or not x.ndim:
-        chosen = x == y
+        chosen = (x == y) | (core.isnan(x) & core.isnan(y))
         share = core.widen(dy) / core.reduce_sum(chosen)
         return core.where(chosen, core.cast(share, dy.dtype), 0)
     added = () if keep_dims else axis
