@@ -104,9 +104,10 @@ def _input_kernel(
     dx = np.zeros((channels, len(dy), *sliding.padded(sizes)), dy.dtype)
     for k, tap in enumerate(sliding.taps()):
         spans = zip(tap, sliding.counts(sizes), sliding.strides, strict=True)
-        dx[(..., *(slice(a, a + n * step, step) for a, n, step in spans))] += columns[:, k]
-    inside = (slice(a, a + n) for (a, _), n in zip(sliding.pads, sizes, strict=True))
-    return dx[(..., *inside)].swapaxes(0, 1)
+        reached: Any = (..., *(slice(a, a + n * step, step) for a, n, step in spans))
+        dx[reached] += columns[:, k]
+    inside: Any = (..., *(slice(a, a + n) for (a, _), n in zip(sliding.pads, sizes, strict=True)))
+    return dx[inside].swapaxes(0, 1)
 
 
 def _weight_kernel(x: NDArray, dy: NDArray, *, groups: int, **geometry: Any) -> NDArray:

@@ -44,7 +44,7 @@ def _converters(rank: int) -> dict[str, Any]:
 
 
 _2D, _3D = _converters(2), _converters(3)
-_DEPTHWISE = _2D | {"mode": one_of(3)}
+_DEPTHWISE: dict[str, Any] = _2D | {"mode": one_of(3)}
 
 
 def _overrides(pad_list: Shape | None) -> bool:

@@ -31,13 +31,13 @@ from irc.ops.layout import (
     transposed,
 )
 
-_2D = {
+_2D: dict[str, Any] = {
     "kernel_size": per_axis(2),
     "strides": per_axis(2),
     "pad_mode": SAME_OR_VALID,
     "data_format": FORMATS[2],
 }
-_3D = {
+_3D: dict[str, Any] = {
     **dict.fromkeys(("kernel_size", "strides"), per_axis(3)),
     **dict.fromkeys(("pad", "pads", "pad_list"), pad_widths(3)),
     "pad_mode": PAD_MODES,
@@ -62,7 +62,7 @@ def _mean(
     count_include_pad: bool = False,
 ) -> Array:
     x = channels_first(x, data_format)
-    options = _window(x.shape[2:], *geometry)._asdict() | {"ceil_mode": ceil_mode}
+    options: dict[str, Any] = _window(x.shape[2:], *geometry)._asdict() | {"ceil_mode": ceil_mode}
     if divisor:
         return in_format(like(core.sum_pool(core.widen(x), **options) / divisor, x), data_format)
     return in_format(core.avg_pool(x, count_include_pad=count_include_pad, **options), data_format)
@@ -319,7 +319,7 @@ def _between_ones(value: Any) -> tuple[int, ...]:
     return (1, *ints(2, 1)(items[1:3] if len(items) == 4 and items[::3] == (1, 1) else items), 1)
 
 
-_FLAT = _2D | {"kernel_size": _between_ones, "strides": _between_ones}
+_FLAT: dict[str, Any] = _2D | {"kernel_size": _between_ones, "strides": _between_ones}
 
 
 def _per_sample(x: Array) -> Array:
@@ -485,7 +485,7 @@ def max_pool_3d_grad_with_argmax(
 
 
 def _define_unpooling(rank: int, layout: str) -> None:
-    converters = _indexed(rank) | {"strides": per_axis(rank, least=0, lead=())}
+    converters: dict[str, Any] = _indexed(rank) | {"strides": per_axis(rank, least=0, lead=())}
     converters["output_shape"] = lambda value: (
         value if value == () else sizes_of(value, rank + 2, "it")
     )

@@ -122,7 +122,7 @@ def _define_adaptive(rank: int, layout: str) -> None:
     def adaptive_max_pool_grad(dy: Array, x: Array, argmax: Array) -> Array:
         """The gradient of adaptive max pooling."""
         return _with_batch_axis(
-            lambda *args: scatter_to(*args, data_format=layout), rank, x, dy, argmax
+            lambda x, dy, at: scatter_to(x, dy, at, layout), rank, x, dy, argmax
         )
 
 
@@ -277,14 +277,14 @@ def _define_fixed(infix: str, rank: int, layout: str, formats: Converter) -> Non
     def fixed_pool_grad(x: Array, dy: Array, argmax: Array, *, data_format: str = layout) -> Array:
         """`dy` summed into zeros like x, at the positions `argmax` of each plane."""
         return _with_batch_axis(
-            lambda *args: scatter_to(*args, data_format=data_format), rank, x, dy, argmax
+            lambda x, dy, at: scatter_to(x, dy, at, data_format), rank, x, dy, argmax
         )
 
 
 _define_fixed("", 2, "NCHW", FORMATS[2])
 _define_fixed("3D", 3, "NCDHW", FORMATS[3])
 
-_DILATION = {
+_DILATION: dict[str, Any] = {
     "stride": per_axis(2),
     "dilation": per_axis(2),
     "pad_mode": SAME_OR_VALID,

@@ -229,7 +229,7 @@ def resize_nearest_neighbor_v2_grad(
     return _resize_grad(dy, data_format, sizes_of(size, 2, "the size"), "nearest", coordinates)
 
 
-_V2 = {
+_V2: dict[str, Any] = {
     "coordinate_transformation_mode": one_of("half_pixel", "align_corners"),
     "mode": one_of("nearest", "linear", "cubic"),
 }
@@ -310,7 +310,11 @@ def _three_scales(value: Any) -> Any:
     return scales
 
 
-_UPSAMPLING = {"output_size": _three_sizes, "scales": _three_scales, "input_size": core.as_shape}
+_UPSAMPLING: dict[str, Any] = {
+    "output_size": _three_sizes,
+    "scales": _three_scales,
+    "input_size": core.as_shape,
+}
 
 
 def _upsample(x: Array, output_size: Any, scales: Any, method: str, coordinates: str) -> Array:

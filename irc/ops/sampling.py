@@ -92,7 +92,7 @@ def _grid_sample(
 
 
 def _define_grid_sampler(rank: int, layout: str) -> None:
-    converters = {
+    converters: dict[str, Any] = {
         "interpolation_mode": one_of("bilinear", "nearest"),
         "padding_mode": one_of("zeros", "border", "reflection"),
     }
@@ -185,7 +185,7 @@ def _crop(
     check_shape("the boxes", boxes, ("boxes", 4))
     check_shape("box_index", which, core.shape(boxes)[:1])
     images, boxes = core.promote(floating(x), floating(boxes))
-    top, left, bottom, right = core.split(boxes, [1] * 4, 1)
+    top, left, bottom, right = core.split(boxes, (1,) * 4, 1)
     height, width = sizes_of(size, 2, "crop_size")
     rows, row_inside = _crop_points(top, bottom, x.shape[1], height, method)
     columns, column_inside = _crop_points(left, right, x.shape[2], width, method)
@@ -423,7 +423,7 @@ def _deformed(
     return like(in_format(y, data_format), x)
 
 
-_DEFORMABLE = {
+_DEFORMABLE: dict[str, Any] = {
     **dict.fromkeys(("strides", "dilations"), ints(4, 1)),
     **dict.fromkeys(("ksize", "kernel_size"), ints(2, 1)),
     "pads": pad_widths(2),
