@@ -1,5 +1,6 @@
 """Compiles a whole function, or a rule's getter with the bprop that it returns, into a module."""
 
+import threading
 from collections.abc import Callable, Iterator
 from typing import Any
 
@@ -12,6 +13,7 @@ from irc.ir.nodes import Apply, Const, Graph, Module, Node
 from irc.ir.scopes import builtin_of, graph_of
 
 _BPROP_SHAPE = "a bprop takes the forward inputs, `out` and `dout`, each by name"
+_lock = threading.RLock()  # a function's analysis is shared, and is completed at its first use
 
 
 def compile_function(function: Callable[..., Any]) -> Module:
@@ -62,7 +64,8 @@ def _source_function(unit: Unit, function: Callable[..., Any]) -> Function:
 
 def _compile(unit: Unit, function: Function) -> Graph:
     try:
-        return unit.instance(function, None)
+        with _lock:
+            return unit.instance(function, None)
     except RecursionError:
         definition = function.definition
         raise definition.source.error(

@@ -6,6 +6,7 @@ defined, so it sees the enclosing variables as they are then, as in Python.
 """
 
 import ast
+import builtins
 from collections.abc import Callable, Hashable
 from dataclasses import dataclass, field
 from types import FunctionType
@@ -127,9 +128,9 @@ class Frame:
                 return Static(cell.cell_contents)
             except ValueError:
                 raise self.error(node, f"`{name}` has no value yet; assign it first") from None
-        for namespace in (python.__globals__, python.__builtins__):
+        for namespace in (python.__globals__, vars(builtins)):
             if name in namespace:
                 return Static(namespace[name])
-        known = [*self.function.definition.locals, *python.__globals__, *python.__builtins__]
+        known = [*self.function.definition.locals, *python.__globals__, *vars(builtins)]
         hint = did_you_mean(name, sorted(known)) or "; define or import it"
         raise self.error(node, f"`{name}` is not defined{hint}")

@@ -36,7 +36,7 @@ def cse(module: Module) -> bool:
 def _key(value: Any) -> Hashable:
     kind = type(value)
     if kind is Builtin:
-        return kind, value.name
+        return "builtin", value.name
     return value if kind is str or kind is int or kind is Graph else constant_key(value)
 
 
