@@ -10,10 +10,11 @@ from typing import Any
 import numpy as np
 
 from irc import dims, dtypes
+from irc.core.control import cond
 from irc.core.convert import asarray, cast, promote
-from irc.core.elementwise import REAL, maximum, pointwise, rsqrt, where, widen
+from irc.core.elementwise import REAL, composed, isfinite, maximum, pointwise, rsqrt, where, widen
 from irc.core.primitive import Emitter, Primitive, Wire
-from irc.core.reductions import reduce_mean
+from irc.core.reductions import reduce_mean, reduce_sum
 from irc.core.shapes import (
     Axes,
     broadcast_to,
@@ -27,18 +28,25 @@ from irc.core.shapes import (
 from irc.core.tensor import Array, NDArray, Tensor, Type
 from irc.errors import ArgumentError
 
+_LEAST_GUARDED_SIZE = 16384  # below it, a branch costs more than it saves
+
 
 def _lower_relu(emit: Emitter, x: Wire) -> Wire:
     return emit("Relu", x) if x.dtype.kind == "f" else emit.compose(lambda x: maximum(x, 0), x)
 
 
-def _lower_relu_grad(emit: Emitter, dy: Wire, y: Wire) -> Wire:
-    return emit.compose(lambda dy, y: where(y > 0, dy, 0), dy, y)
+def _masked(dy: Array, y: Array) -> Array:
+    # On onnxruntime a product with the mask is several times faster than Where, but turns an
+    # infinity at an inactive unit into NaN. One sum shows whether there is any.
+    if dy.dtype.kind != "f" or dims.less(dy.size, _LEAST_GUARDED_SIZE):
+        return where(y > 0, dy, 0)
+    is_safe = isfinite(reduce_sum(widen(dy)))
+    return cond(is_safe, lambda: [dy * cast(y > 0, dy.dtype)], lambda: [where(y > 0, dy, 0)])[0]
 
 
 relu = pointwise("ReLU", lambda x: np.maximum(x, 0), _lower_relu, REAL)
 relu_grad = pointwise(
-    "ReluGrad", lambda dy, y: np.where(y > 0, dy, 0), _lower_relu_grad, REAL, linear=(0,)
+    "ReluGrad", lambda dy, y: np.where(y > 0, dy, 0), composed(_masked), REAL, linear=(0,)
 )
 
 

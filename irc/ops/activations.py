@@ -19,6 +19,11 @@ def _like(dy: Array, x: Array) -> Array:
     return shaped(dy, core.shape(x), "the gradient")
 
 
+def _only(condition: Array, dy: Array) -> Array:
+    """where(condition, dy, 0), by the faster lowering of ReLU's gradient."""
+    return fused.relu_grad(dy, core.cast(condition, dy.dtype))
+
+
 def _below_zero(x: Array) -> Array:
     """min(x, 0), with the whole gradient at 0."""
     return core.where(x > 0, 0, x)
@@ -68,7 +73,7 @@ def relu6(x: Array) -> Array:
 @operator("ReLU6Grad")
 def relu6_grad(dy: Array, x: Array) -> Array:
     """dy where 0 < x <= 6."""
-    return core.where(core.greater(x, 0) & core.less_equal(x, 6), _like(dy, x), 0)
+    return _only(core.greater(x, 0) & core.less_equal(x, 6), _like(dy, x))
 
 
 @operator("Sigmoid", inline=True)
@@ -222,7 +227,7 @@ def hard_sigmoid(x: Array) -> Array:
 @on_floats
 def hard_sigmoid_grad(dy: Array, x: Array) -> Array:
     """dy / 6 where |x| < 3."""
-    return core.where(core.absolute(x) < 3, _like(dy, x) / 6, 0)
+    return _only(core.absolute(x) < 3, _like(dy, x) / 6)
 
 
 @operator("HSwish")
@@ -236,7 +241,7 @@ def hard_swish(x: Array) -> Array:
 @on_floats
 def hard_swish_grad(dy: Array, x: Array) -> Array:
     """dy times HSwish's slope at x."""
-    return core.where(x <= -3, 0, _like(dy, x) * core.where(x >= 3, 1, x / 3 + 0.5))
+    return _only(x > -3, _like(dy, x) * (1 + _only(x < 3, x / 3 - 0.5)))
 
 
 @operator("HShrink", lambd=within(0))
