@@ -46,7 +46,8 @@ def prefixed(subject: str) -> Iterator[None]:
     try:
         yield
     except Error as error:
-        error.args = (f"{subject}: {error}",)
+        if not str(error).startswith(f"{subject}: "):
+            error.args = (f"{subject}: {error}",)
         raise
 
 

@@ -129,18 +129,18 @@ def _filters(w: Array, groups: Size) -> Array:
     return reshape(w, (groups, w.shape[0] // groups, math.prod(w.shape[1:])))
 
 
-def _conv_composed(x: Array, w: Array, sliding: Window, groups: Size) -> Array:
+def conv_composed(x: Array, w: Array, sliding: Window, groups: Size) -> Array:
     y = matmul(_filters(w, groups), _by_group(patches(x, sliding), groups, 2))
     return reshape(y, (x.shape[0], w.shape[0], *sliding.counts(x.shape[2:])))
 
 
-def _input_composed(dy: Array, w: Array, sliding: Window, groups: Size, sizes: Shape) -> Array:
+def input_composed(dy: Array, w: Array, sliding: Window, groups: Size, sizes: Shape) -> Array:
     columns = matmul(swapaxes(_filters(w, groups), 1, 2), _by_group(dy, groups))
     shape = (dy.shape[0], w.shape[1] * groups, math.prod(sliding.kernel), *sliding.counts(sizes))
     return fold(reshape(columns, shape), sliding, sizes)
 
 
-def _weight_composed(x: Array, dy: Array, sliding: Window, groups: Size) -> Array:
+def weight_composed(x: Array, dy: Array, sliding: Window, groups: Size) -> Array:
     shape = (dy.shape[1], x.shape[1] // groups, *sliding.kernel)
     counts, strides = dy.shape[2:], sliding.strides
     if not dims.is_static(shape) or math.prod(sliding.kernel) > _MOST_UNROLLED_TAPS:
@@ -183,7 +183,7 @@ def _lower_conv(emit: Emitter, x: Wire, w: Wire, *, groups: Size, **geometry: An
     sliding = Window(w.shape[2:], **geometry)
     if _is_native(x, w, groups):
         return _node(emit, "Conv", x, w, sliding, group=groups)
-    return emit.compose(lambda x, w: _conv_composed(x, w, sliding, groups), x, w)
+    return emit.compose(lambda x, w: conv_composed(x, w, sliding, groups), x, w)
 
 
 def _input_by_flipping(dy: Array, w: Array, sliding: Window) -> Array:
@@ -197,7 +197,7 @@ def _lower_input(
 ) -> Wire:
     sliding = Window(w.shape[2:], **geometry)
     if not _is_native(dy, w, groups):
-        return emit.compose(lambda dy, w: _input_composed(dy, w, sliding, groups, sizes), dy, w)
+        return emit.compose(lambda dy, w: input_composed(dy, w, sliding, groups, sizes), dy, w)
     if dims.same_shape(w.shape[:2], (groups, 1)) and set(sliding.strides) == {1}:  # depthwise
         return emit.compose(lambda dy, w: _input_by_flipping(dy, w, sliding), dy, w)
     axes = zip(sliding.padded(sizes), sliding.spans, sliding.strides, strict=True)
@@ -213,7 +213,7 @@ def _lower_input(
 
 
 def _lower_weight(emit: Emitter, x: Wire, dy: Wire, *, groups: Size, **geometry: Any) -> Wire:
-    return emit.compose(lambda x, dy: _weight_composed(x, dy, Window(**geometry), groups), x, dy)
+    return emit.compose(lambda x, dy: weight_composed(x, dy, Window(**geometry), groups), x, dy)
 
 
 # Batching: examples that share weights join the images; otherwise each becomes its own groups.

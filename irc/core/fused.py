@@ -98,7 +98,7 @@ softmax = _distribution("Softmax", _softmax_kernel)
 log_softmax = _distribution("LogSoftmax", _log_softmax_kernel)
 
 
-def _layer_norm_in_steps(x: Array, gamma: Array, beta: Array, epsilon: float) -> list[Array]:
+def layer_norm_in_steps(x: Array, gamma: Array, beta: Array, epsilon: float) -> list[Array]:
     mean = reduce_mean(x, -1, keepdims=True)
     centered = x - mean
     inverse_std = rsqrt(reduce_mean(centered * centered, -1, keepdims=True) + epsilon)
@@ -107,12 +107,12 @@ def _layer_norm_in_steps(x: Array, gamma: Array, beta: Array, epsilon: float) ->
 
 def _layer_norm_kernel(*arrays: NDArray, epsilon: float) -> list[NDArray]:
     x, gamma, beta = map(asarray, arrays)
-    return [result.concrete() for result in _layer_norm_in_steps(x, gamma, beta, epsilon)]
+    return [result.concrete() for result in layer_norm_in_steps(x, gamma, beta, epsilon)]
 
 
 def _lower_layer_norm(emit: Emitter, x: Wire, gamma: Wire, beta: Wire, *, epsilon: float) -> Any:
     if x.dtype != dtypes.FLOAT32:  # ONNX gives the statistics in float32 alone
-        return emit.compose(lambda x, g, b: _layer_norm_in_steps(x, g, b, epsilon), x, gamma, beta)
+        return emit.compose(lambda x, g, b: layer_norm_in_steps(x, g, b, epsilon), x, gamma, beta)
     results = [x.dtype] * 3
     return emit.several("LayerNormalization", results, x, gamma, beta, axis=-1, epsilon=epsilon)
 
@@ -126,7 +126,7 @@ def _batch_layer_norm(
         x = broadcast_to(x, ((gamma if mapped[1] else beta).shape[0], *x.shape))
     per_example = (x.shape[0], *[1] * (x.ndim - 2), x.shape[-1])
     gamma, beta = (reshape(p, per_example) if p.ndim == 2 else p for p in (gamma, beta))
-    return _layer_norm_in_steps(x, gamma, beta, epsilon)
+    return layer_norm_in_steps(x, gamma, beta, epsilon)
 
 
 # Over the last axis, with vectors gamma and beta: (y, mean, 1 / sqrt(variance + epsilon)).

@@ -97,7 +97,7 @@ def _reducing(ufunc: np.ufunc) -> Callable[..., NDArray]:
     return kernel
 
 
-def _positions_composed(x: Array, **geometry: Any) -> Array:
+def positions_composed(x: Array, **geometry: Any) -> Array:
     return positions_of_maxima(x, _inside(Window(**geometry), x.shape[2:]))
 
 
@@ -128,7 +128,7 @@ def _lower_max(emit: Emitter, x: Wire, **geometry: Any) -> Wire:
 def _lower_positions(emit: Emitter, x: Wire, **geometry: Any) -> Wire:
     sliding = Window(**geometry)
     if not _is_native(x, sliding, dtypes.FLOAT64):
-        return emit.compose(lambda x: _positions_composed(x, **geometry), x)
+        return emit.compose(lambda x: positions_composed(x, **geometry), x)
 
     def plane_starts(x: Array) -> Array:
         starts = arange(x.shape[0] * x.shape[1]) * math.prod(x.shape[2:])
@@ -166,7 +166,7 @@ MAX_POOL = _pool("CoreMaxPool", kernel=_reducing(np.maximum), lower=_lower_max)
 MAX_POOL_POSITIONS = _pool(
     "CoreMaxPoolPositions",
     dtypes.INT64,
-    kernel=lambda x, **geometry: _positions_composed(asarray(x), **geometry).value,
+    kernel=lambda x, **geometry: positions_composed(asarray(x), **geometry).value,
     lower=_lower_positions,
 )
 SUM_POOL = _pool("CoreSumPool", kernel=_reducing(np.add), lower=_lower_sum, linear=(0,))

@@ -1,11 +1,12 @@
 """`while_loop`: run or unrolled while its test is known, and traced into one loop from then on.
 
-A traced loop carries the tensors of its state. Their types are a fixed point: a Python number that
-a step changes becomes a weak tensor, takes the dtype that it meets, and the step is traced again.
+A traced loop carries what its step changes, and captures the rest. That is a fixed point: a value
+that changes is carried, a weak one takes the dtype that it meets, and the step is traced again.
 Where a step changes a shape, that step is peeled off, since broadcasting the first value instead
 would change what the step computes.
 """
 
+from dataclasses import dataclass
 from typing import Any, Protocol
 
 from irc import core, dims, limits, tree
@@ -28,6 +29,11 @@ class Evaluation(Protocol):
     def checked(self, function: Any) -> tuple[Any, Any]: ...
 
     def require(self, check: Any) -> None: ...
+
+
+@dataclass(eq=False)
+class _Carried:
+    first: Tensor
 
 
 class _Widened(Exception):
@@ -66,7 +72,8 @@ def while_loop(run: Evaluation, test: Any, step: Any, state: Any, peeled: int = 
 
 def _trace(run: Evaluation, go: Tensor, test: Any, step: Any, state: Any) -> Any:
     leaves, structure = tree.flatten(state)
-    carried = [k for k, leaf in enumerate(leaves) if isinstance(leaf, Tensor)]
+    carried = [k for k, leaf in enumerate(leaves) if isinstance(leaf, _Carried)]
+    first = [leaves[k].first for k in carried]
     since = next_serial()
     checks = []
 
@@ -76,20 +83,20 @@ def _trace(run: Evaluation, go: Tensor, test: Any, step: Any, state: Any) -> Any
 
     def body(carry: list[Tensor]) -> tuple[Any, list[Any], list[Any]]:
         def advance() -> tuple[Any, Any]:
-            new = run.call(step, holding(carry))
+            old = holding(carry)
+            new = run.call(step, old)
             wider = pairwise(lambda a, b: _widen(a, b, since), state, new)
             found, shape = tree.flatten(wider)
             if shape != structure or any(a is not b for a, b in zip(found, leaves, strict=True)):
                 raise _Widened(wider)
-            kept = pairwise(lambda a, b: a if isinstance(a, Hole) or b is UNSET else b, state, new)
+            kept = pairwise(lambda a, b: a if isinstance(a, Hole) or b is UNSET else b, old, new)
             return decide(run.call(test, kept)), tree.leaves(kept)
 
         (again, new), check = run.checked(advance)
         checks.append(check)
         again = again if check is True else core.logical_and(again, check)
-        return again, [*(_like(new[k], leaves[k]) for k in carried), check][: len(carry)], []
+        return again, [*(_like(new[k], leaves[k].first) for k in carried), check][: len(carry)], []
 
-    first = [leaves[k] for k in carried]
     final, _ = core.while_loop(body, go, first)
     if checks[-1] is not True:  # the loop must run even if nothing reads its results
         final, _ = core.while_loop(body, go, [*first, core.cast(True, "bool")])
@@ -109,12 +116,13 @@ def _widen(old: Any, new: Any, since: int) -> Any:
         return UNBOUND
     if old is UNSET:
         return tree.map_leaves(lambda leaf: filler(leaf, since), new)
-    if core.is_numeric(old) and core.is_numeric(new):
-        x, y = core.asarray(old), core.asarray(new)
+    first = old.first if isinstance(old, _Carried) else old
+    if core.is_numeric(first) and core.is_numeric(new):
+        x, y = core.asarray(first), core.asarray(new)
         dtype = core.result_type(x, y)
         if not dims.shapes_differ(x.shape, y.shape):
             if x.weak and (dtype != x.dtype or not y.weak):
-                return with_weakness(core.cast(x, dtype), y.weak)
+                return _Carried(with_weakness(core.cast(x, dtype), y.weak))
             if dtype == x.dtype and (y.weak or dtype == y.dtype):
-                return x
-    raise _Reshaped(f"{describe(old)} to {describe(new)}")
+                return old if isinstance(old, _Carried) else _Carried(x)
+    raise _Reshaped(f"{describe(first)} to {describe(new)}")

@@ -71,7 +71,7 @@ def _class(name: str) -> Any:
     return (lambda: HELPERS[name]) if name in HELPERS else operator_class(name)
 
 
-def _instance(prim: Prim) -> Any:
+def instance(prim: Prim) -> Any:
     if prim.name in HELPERS:
         return HELPERS[prim.name]
     if prim.settings_trail:
@@ -98,7 +98,7 @@ class Meanings:
                     return _class(name)
                 case Prim():
                     if constant not in self._instances:
-                        self._instances[constant] = _instance(constant)
+                        self._instances[constant] = instance(constant)
                     return self._instances[constant]
                 case Host(function):
                     return function

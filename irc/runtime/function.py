@@ -51,7 +51,7 @@ class Function:
 
 
 def function(source: Callable[..., Any]) -> Function:
-    """Compile a function from its source, as rules are. It may branch and loop on array contents."""
+    """Compile a function from its source, as rules are, so that it may branch on arrays."""
     if isinstance(source, Function):
         return source
     if not inspect.isfunction(source):

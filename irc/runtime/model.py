@@ -7,7 +7,7 @@ from typing import Any
 
 import numpy as np
 
-from irc import core, dims
+from irc import core, dims, tree
 from irc.core import Tensor
 from irc.core.spec import Spec
 from irc.core.tensor import NDArray
@@ -45,7 +45,8 @@ class Model(Program, ABC):
         """Lines that name the quantizing (and stepwise) nodes on the way between the names."""
         return ""
 
-    def _arranged(self, outputs: list[Tensor]) -> Any:
+    def _result(self, inputs: Mapping[str, Tensor], weights: Mapping[str, Tensor]) -> Any:
+        outputs = self.apply(inputs, weights)
         return outputs[0] if len(outputs) == 1 else tuple(outputs)
 
     def _call(self, /, *args: Any, **kwargs: Any) -> Any:
@@ -62,9 +63,12 @@ class Model(Program, ABC):
                 else frozen(value)
                 for name, value in self.weights.items()
             }
-        return self._arranged(self.apply(inputs, weights))
+        return self._result(inputs, weights)
 
     def _by_name(self, args: Sequence[Any], kwargs: dict[str, Any]) -> dict[str, Any]:
+        leaves = tree.leaves(args)
+        if len(leaves) == len(self.inputs) and all(map(core.is_array, leaves)):
+            args = leaves  # a saved function's nested arguments
         takes = f"it takes {len(self.inputs)} inputs ({', '.join(self.inputs)})"
         if len(args) > len(self.inputs):
             raise ArgumentError(f"{takes}, but was given {len(args)}")

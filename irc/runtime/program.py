@@ -167,11 +167,9 @@ class Rule(Untyped):
         super()._check(args)
         outs, douts = tree.leaves(args[-2:-1]), tree.leaves(args[-1:])
         for out, dout in zip(outs, douts, strict=True) if len(outs) == len(douts) else ():
-            if core.is_array(out) and core.is_array(dout):
-                if dims.shapes_differ(out.shape, dout.shape):
-                    raise ArgumentError(
-                        f"dout has the shape {dout.shape}, but out has the shape {out.shape}"
-                    )
+            are_arrays = core.is_array(out) and core.is_array(dout)
+            if are_arrays and dims.shapes_differ(out.shape, dout.shape):
+                raise ArgumentError(f"dout has the shape {dout.shape}, but out has {out.shape}")
 
     def _call(self, /, *args: Any) -> Any:  # type: ignore[override]
         if not self.module.takes_self:

@@ -1,5 +1,6 @@
 """Loading programs from files, and writing functions to them."""
 
+from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
 
@@ -20,7 +21,11 @@ def load(path: StrPath) -> Program:
         del data
         return load_onnx(path)
     module = reader.from_bytes(data, path)
-    return (Rule if module.is_rule else Untyped)(module, str(path))
+    if module.is_rule:
+        return Rule(module, str(path))
+    from irc.runtime.mindir.model import MindirModel, is_typed
+
+    return (MindirModel if is_typed(module) else Untyped)(module, str(path))
 
 
 def to_onnx(f: Any, *examples: Any, opset: int | None = None) -> Any:
@@ -38,16 +43,40 @@ def format_for(path: StrPath) -> str:
     return suffix[1:]
 
 
-def write(staged: Any, path: StrPath, opset: int | None = None) -> None:
-    """Write a staged function in the format that the suffix picks."""
-    from irc.onnx.export import write_model
+def write(
+    staged: Any,
+    path: StrPath,
+    opset: int | None = None,
+    *,
+    portable: bool = False,
+    trainable: Sequence[str] | None = None,
+) -> list[str]:
+    """Write a staged program in the format that the suffix picks.
 
-    write_model(staged, path, opset=opset)
+    MindIR keeps operator calls, so that their rules still apply; `portable` MindIR has MindSpore's
+    basic operators instead. The result lists what in a portable file MindSpore still lacks.
+    """
+    if format_for(path) == "onnx":
+        from irc.onnx.export import write_model
+
+        write_model(staged, path, opset=opset)
+        return []
+    from irc.runtime.mindir.model import write_mindir
+
+    if opset is not None:
+        raise ArgumentError(f"{path}: an opset is for ONNX, and this is MindIR")
+    return write_mindir(staged, path, portable, trainable)
 
 
-def save(f: Any, path: StrPath, *examples: Any, opset: int | None = None) -> None:
-    """Write `f`, specialized to the examples, as ONNX or runnable MindIR: the suffix picks."""
+def save(
+    f: Any, path: StrPath, *examples: Any, opset: int | None = None, portable: bool = False
+) -> None:
+    """Write `f`, specialized to the examples, as ONNX or runnable MindIR: the suffix picks.
+
+    `portable` MindIR is written in MindSpore's own operators, so that MindSpore runs it too.
+    """
     from irc.runtime.staging import stage
 
     format_for(path)
-    write(stage(f, examples), path, opset)
+    trainable = None if examples else getattr(f, "trainable", None)
+    write(stage(f, examples), path, opset, portable=portable, trainable=trainable)

@@ -1,0 +1,172 @@
+"""`irc run`: execute a rule or a model on arrays from files."""
+
+from collections.abc import Sequence
+from functools import partial
+from pathlib import Path
+from typing import Any
+
+import click
+import numpy as np
+
+from irc import core, tree
+from irc.cli import arguments
+from irc.cli.arguments import MISSING, find, not_given
+from irc.errors import ArgumentError, did_you_mean, prefixed
+from irc.runtime.array_files import Loader, check_output_name, read_arrays, write_arrays
+from irc.runtime.model import Model
+from irc.runtime.program import Program, Rule, Untyped
+
+_LARGEST_PRINTED = 200
+
+
+def _value_or_file(text: str) -> Path | None:
+    return Path(text) if text.lower().endswith((".npy", ".npz", ".json")) else None
+
+
+def _gather(paths: Sequence[Path], pairs: dict[str, str], known: set[str]) -> dict[str, Loader]:
+    given: dict[str, Loader] = {}
+    unnamed = 0
+    for path in paths:
+        for key, loader in read_arrays(path).items():
+            if key is None and path.stem.split(".")[0] not in known and path.stem not in known:
+                key, unnamed = f"input_{unnamed}", unnamed + 1
+            elif key is not None and key.removeprefix("arr_").isdigit() and key not in known:
+                key = f"input_{key.removeprefix('arr_')}"  # np.savez's names for what has none
+            given[key or path.stem] = loader
+    for name, text in pairs.items():
+        if name not in known and name.split(".")[0] not in known:
+            raise ArgumentError(f"--input: there is no input {name!r}{did_you_mean(name, known)}")
+        if (source := _value_or_file(text)) is None:
+            given[name] = partial(arguments.parse_value, text)
+        elif len(found := read_arrays(source)) == 1 or name in found:
+            given[name] = found.get(name) or next(iter(found.values()))
+        else:
+            raise ArgumentError(f"{source}: it holds {len(found)} arrays, and none named {name!r}")
+    return given
+
+
+def _model_arguments(model: Model, given: dict[str, Loader]) -> list[Any]:
+    values = []
+    for k, (name, spec) in enumerate(model.inputs.items()):
+        names = list(dict.fromkeys([name, f"input_{k}"]))
+        if (value := find(given, names)) is MISSING:
+            raise not_given(names, given)
+        with prefixed(f"input {name!r}"):
+            value = core.asarray(value).concrete()
+        if value.dtype.kind == "c" and spec.dtype.kind == "f" and spec.shape[value.ndim :] == (2,):
+            value = np.stack([value.real, value.imag], -1)  # how ONNX holds a complex array
+        values.append(value)
+    return values
+
+
+def _like(dout: Any, out: Any) -> Any:
+    if isinstance(dout, tuple) and isinstance(out, tuple | list) and len(dout) == len(out):
+        return tuple(map(_like, dout, out))
+    if not (isinstance(out, np.ndarray) and out.dtype.kind in "fc" and core.is_numeric(dout)):
+        return dout
+    if not np.can_cast(np.asarray(dout).dtype, out.dtype, "same_kind"):
+        return dout
+    return np.asarray(dout, out.dtype) if np.ndim(dout) else np.full_like(out, dout)
+
+
+def _rule_arguments(program: Untyped, given: dict[str, Loader]) -> list[Any]:
+    names = arguments.argument_names(program)
+    values = [find(given, spellings) for spellings in names]
+    if isinstance(program, Rule):
+        if values[-1] is MISSING and "out" not in given:  # numbered inputs with `out` left out
+            values[-2:] = MISSING, values[-2]
+        for k, value in enumerate(values[:-2]):
+            values[k] = arguments.default_input(program, k) if value is MISSING else value
+        if values[-2] is MISSING and all(value is not MISSING for value in values[:-2]):
+            values[-2] = arguments.forward_result(program, values[:-2])
+        values[-1] = _like(values[-1], values[-2])
+    for value, spellings in zip(values, names, strict=True):
+        if value is MISSING:
+            raise not_given(spellings, given)
+    return values
+
+
+def _on_onnxruntime(program: Program, values: list[Any]) -> Any:
+    from irc.runtime.compiled import compile
+
+    leaves, structure = tree.flatten(values)
+    # A rule's integer arguments may be axes or sizes, which must be known while it is lowered.
+    fed = [
+        k
+        for k, leaf in enumerate(leaves)
+        if isinstance(leaf, np.ndarray) and (isinstance(program, Model) or leaf.dtype.kind in "fc")
+    ]
+
+    def function(*arrays: Any) -> Any:
+        found = dict(zip(fed, arrays, strict=True))
+        return program(*tree.unflatten(structure, (found.get(k, x) for k, x in enumerate(leaves))))
+
+    return compile(function)(*(leaves[k] for k in fed))
+
+
+@click.command("run")
+@click.argument("file", type=click.Path(path_type=Path))
+@click.option(
+    "-i",
+    "--inputs",
+    "input_files",
+    multiple=True,
+    type=click.Path(path_type=Path),
+    help="A .npz, .npy or JSON file of inputs. Repeatable.",
+)
+@click.option(
+    "--input",
+    "input_pairs",
+    multiple=True,
+    metavar="NAME=VALUE",
+    help="One input: a value such as axis=1, or a file such as x=x.npy. Repeatable.",
+)
+@click.option(
+    "-o",
+    "--output",
+    type=click.Path(path_type=Path, dir_okay=False),
+    help="Write the results to this .npz, .npy or JSON file, and do not print them.",
+)
+@arguments.attr_option
+@click.option(
+    "--backend", type=click.Choice(["numpy", "onnxruntime"]), default="numpy", show_default=True
+)
+@arguments.loop_option
+def command(
+    file: Path,
+    input_files: tuple[Path, ...],
+    input_pairs: tuple[str, ...],
+    output: Path | None,
+    attributes: tuple[str, ...],
+    backend: str,
+    max_loop_steps: int | None,
+) -> None:
+    """Execute a rule or a model.
+
+    Inputs are found by name, else as input_0, input_1...; other keys are ignored. A rule takes
+    its operator's inputs, `out` (computed if left out) and `dout`. Results are output_0...
+    """
+    pairs = dict(arguments.split_pair("--input", text) for text in input_pairs)
+    if output is not None:
+        sources = filter(None, map(_value_or_file, pairs.values()))
+        arguments.refuse_overwriting(output, [file, *input_files, *sources])
+        check_output_name(output)
+    program: Any = arguments.load_bound(file, attributes)
+    is_model = isinstance(program, Model)
+    if is_model:
+        known = {*program.inputs, *(f"input_{k}" for k in range(len(program.inputs)))}
+    else:
+        known = {name for names in arguments.argument_names(program) for name in names}
+    given = _gather(input_files, pairs, known)
+    with arguments.loop_limit(max_loop_steps):
+        with prefixed(str(file)):
+            values = (_model_arguments if is_model else _rule_arguments)(program, given)
+        result = program(*values) if backend == "numpy" else _on_onnxruntime(program, values)
+    leaves = enumerate(tree.leaves(result))
+    arrays = {f"output_{k}": np.asarray(leaf) for k, leaf in leaves if core.is_numeric(leaf)}
+    if output is not None:
+        write_arrays(output, arrays)
+        return
+    for name, array in arrays.items():
+        click.echo(f"{name}: {core.asarray(array).describe()}")
+        click.echo(np.array2string(array, threshold=_LARGEST_PRINTED))
