@@ -1,11 +1,11 @@
 """Reading and writing files, with errors that name them and no half-written result."""
 
 import os
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from contextlib import contextmanager, suppress
 from pathlib import Path
 
-from irc.errors import Error
+from irc.errors import ArgumentError, Error
 
 StrPath = str | os.PathLike[str]
 
@@ -35,6 +35,11 @@ def replacing(path: StrPath) -> Iterator[Path]:
 def write_bytes(path: StrPath, data: bytes) -> None:
     with replacing(path) as temporary:
         temporary.write_bytes(data)
+
+
+def refuse_overwriting(output: StrPath, inputs: Iterable[StrPath]) -> None:
+    if os.path.exists(output) and any(os.path.exists(p) and Path(output).samefile(p) for p in inputs):
+        raise ArgumentError(f"{output}: it is an input, and irc does not overwrite its inputs")
 
 
 def library_folder(name: str) -> Path:

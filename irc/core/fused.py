@@ -68,7 +68,9 @@ def _softmax_kernel(x: NDArray, *, axis: int) -> NDArray:
 
 def _log_softmax_kernel(x: NDArray, *, axis: int) -> NDArray:
     shifted = _shifted(x, axis)
-    return shifted - np.log(np.exp(shifted).sum(axis, keepdims=True))
+    is_top = shifted == 0  # summed apart, so that a confident class keeps its tiny loss
+    rest = np.where(is_top, 0, np.exp(shifted)).sum(axis, keepdims=True)
+    return shifted - np.log1p(rest + (is_top.sum(axis, x.dtype, keepdims=True) - 1))
 
 
 def _distribution(name: str, kernel: Callable[..., NDArray]) -> Callable[..., Array]:

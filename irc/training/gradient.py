@@ -82,7 +82,8 @@ def grad_model(
     source = as_model(model)
     if output is not None:
         storage.format_for(output)
-        files.refuse_to_overwrite([output, f"{output}.data"], [source.name, *source.data_files])
+        for written in (output, f"{output}.data"):
+            files.refuse_overwriting(written, [source.name, *source.data_files])
 
     @functools.cache
     def inner_names() -> list[str]:

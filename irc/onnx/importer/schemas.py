@@ -98,6 +98,7 @@ def standard_body(
     proto, tensors = onnx.FunctionProto.FromString(data), TensorReader(None)
     if not proto.node:
         raise UnsupportedError("the standard defines no body for these inputs and attributes")
+    del proto.output[len(node.outputs) :]  # a body defines only the outputs that are asked for
     function = read_function(proto, opset, tensors)
     for name, declared in schema.attributes.items():
         if declared.default_value.type:

@@ -2,10 +2,13 @@
 
 import math
 import mmap
+from collections.abc import Iterable, Iterator
 from pathlib import Path
+from typing import Any
 
 import numpy as np
-from onnx import SparseTensorProto, TensorProto, helper, numpy_helper
+from google.protobuf.message import Message
+from onnx import ModelProto, SparseTensorProto, TensorProto, helper, numpy_helper
 
 from irc import dtypes, limits
 from irc.core.tensor import NDArray
@@ -108,8 +111,8 @@ class TensorReader:
         return self._mapped[path]
 
 
-def _checked_shape(sizes: object) -> tuple[int, ...]:
-    shape = tuple(sizes)  # type: ignore[arg-type, var-annotated]
+def _checked_shape(sizes: Iterable[int]) -> tuple[int, ...]:
+    shape = tuple(sizes)
     too_big = math.prod(max(size, 1) for size in shape[:_MOST_AXES]) >= 2**59
     if len(shape) > _MOST_AXES or too_big or any(size < 0 for size in shape):
         raise FormatError(f"its dimensions {shape!s:.80} are impossible")
@@ -119,3 +122,17 @@ def _checked_shape(sizes: object) -> tuple[int, ...]:
 def _check_length(found: int, needed: int, shape: tuple[int, ...], unit: str) -> None:
     if found != needed:
         raise FormatError(f"its dimensions {shape} need {needed} {unit}, but it has {found}")
+
+
+def stored_tensors(model: ModelProto) -> Iterator[TensorProto]:
+    """Every tensor message in a model, starting with the main graph's initializers."""
+    yield from model.graph.initializer
+    pending: list[Any] = [model.graph.node, model.graph.sparse_initializer, model.functions]
+    while pending:
+        item = pending.pop()
+        if isinstance(item, TensorProto):
+            yield item
+        elif isinstance(item, Message):
+            pending += [value for field, value in item.ListFields() if field.message_type]
+        else:
+            pending += item

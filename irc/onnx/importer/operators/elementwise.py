@@ -26,7 +26,7 @@ _PLAIN: dict[str, Callable[..., Array]] = {
     **{
         name: getattr(core, name.lower())
         for name in "Acos Acosh Asin Asinh Atan Atanh Ceil Cos Cosh Exp Expm1 Floor Log Log1p "
-        "Reciprocal Sigmoid Sign Sin Sinh Sqrt Tan Tanh Add Equal Greater Less Where IsNaN".split()
+        "Reciprocal Sigmoid Sign Sin Sinh Sqrt Tan Tanh Add Equal Greater Less IsNaN".split()
     },
     "Abs": core.absolute,
     "Neg": core.negative,

@@ -42,10 +42,15 @@ def gather_nd(x: Array, indices: Array, *, batch_dims: int = 0) -> Array:
 
 
 def _scatter(x: Array, indices: Array, updates: Array, axis: int, reduction: str) -> Array:
+    if reduction == "mean":
+        counts = _scatter(core.ones(x.shape, "int64"), indices, core.asarray(1), axis, "add")
+        wide = "float64" if x.dtype.kind == "f" else "int64"
+        totals = _scatter(core.cast(x, wide), indices, core.cast(updates, wide), axis, "add")
+        return core.cast(totals / counts if x.dtype.kind == "f" else totals // counts, x.dtype)
     mode = choose(_COMBINATIONS, reduction, "reduction")
     if mode != "mul":
         return core.scatter_along(x, indices, updates, axis, mode)
-    # One update at a time, since no product has the scatter of a sum's closed form at zeros.
+    # One update at a time keeps the gradient right where a factor is zero.
     indices = core.broadcast_to(indices, updates.shape)
 
     def step(carry: list[Array], row: list[Array]) -> tuple[list[Array], list[Array]]:

@@ -22,10 +22,11 @@ def gemm(
     beta: float = 1.0,
     transA: int = 0,
     transB: int = 0,
+    opset: int,
 ) -> Array:
-    if a.ndim != 2 or b.ndim != 2:
+    if b.ndim != 2 or (a.ndim != 2 and opset < 29):
         raise ArgumentError(f"it multiplies matrices, got the shapes {a.shape} and {b.shape}")
-    y = core.matmul(a.T if transA else a, b.T if transB else b)
+    y = core.matmul(a.mT if transA and a.ndim > 1 else a, b.T if transB else b)
     y = y if alpha == 1 else y * alpha
     if c is not None and beta != 0:
         y = y + (c if beta == 1 else c * beta)

@@ -68,7 +68,7 @@ def dequantize_linear(
 @onnx_op("DynamicQuantizeLinear", quantizes=True)
 def dynamic_quantize_linear(x: Array) -> tuple[Array, Array, Array]:
     low, high, byte = core.minimum(x.min(), 0), core.maximum(x.max(), 0), dtype_for(2)
-    scale = core.where(high == low, 1, high - low) / 255
+    scale = core.where(high == low, 1, (high - low) / 255)
     zero_point = _saturated(-low / scale, 0, byte)
     return _saturated(x / scale, zero_point, byte), scale, zero_point
 

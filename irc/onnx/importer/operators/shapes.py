@@ -201,21 +201,26 @@ def pad(
     pairs = dict(
         zip(along, zip(widths[: len(along)], widths[len(along) :], strict=True), strict=True)
     )
-    for axis, (before, after) in pairs.items():  # negative widths crop first
-        cut = [dims.maximum(-width, 0) for width in (before, after)]
-        x = core.slice_axis(x, axis, cut[0], x.shape[axis] - sum(cut))
-        pairs[axis] = dims.maximum(before, 0), dims.maximum(after, 0)
+    spread = [pairs.get(axis, (0, 0)) for axis in range(x.ndim)]
+    grown = [[dims.maximum(width, 0) for width in pair] for pair in spread]
+    cuts = [[dims.maximum(-width, 0) for width in pair] for pair in spread]
     if source is None:
-        spread = [pairs.get(axis, (0, 0)) for axis in range(x.ndim)]
         fill = core.cast(value, x.dtype) if fill is None else core.reshape(fill, ())
-        if fill.value is not None and fill.value == 0:
-            return core.pad(x, spread)
-        return core.where(core.pad(core.ones(x.shape, "bool"), spread), core.pad(x, spread), fill)
-    for axis, (before, after) in pairs.items():
+        padded = core.pad(x, grown)
+        if fill.value is None or fill.value != 0:
+            padded = core.where(core.pad(core.ones(x.shape, "bool"), grown), padded, fill)
+        return _cropped(padded, cuts)
+    x = _cropped(x, cuts)
+    for axis, (before, after) in enumerate(grown):
         if not dims.same(before + after, 0):
             size = x.shape[axis]
             x = core.take(x, source(core.arange(before + size + after) - before, size), axis)
     return x
+
+
+def _cropped(x: Array, cuts: list[list[Any]]) -> Array:
+    sizes = tuple(size - sum(pair) for size, pair in zip(x.shape, cuts, strict=True))
+    return core.window(x, tuple(before for before, _ in cuts), sizes)
 
 
 def _width(width: Array) -> Any:

@@ -7,7 +7,7 @@ from irc import core, dims
 from irc.core import Array, convolution, pooling
 from irc.core.windows import Window, fold
 from irc.dims import Shape
-from irc.errors import ArgumentError
+from irc.errors import ArgumentError, UnsupportedError
 from irc.onnx.importer.operators.normalization import per_channel
 from irc.onnx.importer.operators.reductions import magnitude_power, norm, root
 from irc.onnx.importer.registry import check_choice, onnx_op
@@ -133,6 +133,13 @@ def average_pool(
     how = _pooling(
         x, kernel_shape, strides, pads, dilations, auto_pad=auto_pad, ceil_mode=ceil_mode
     )
+    if count_include_pad and how["ceil_mode"] and max(how["dilations"]) > 1:
+        plain = window_for(x.shape[2:], kernel_shape, strides, pads, dilations)
+        if not dims.same_shape(plain.ceiled(x.shape[2:]).flat_pads, plain.flat_pads):
+            raise UnsupportedError(
+                "with dilations, ceil_mode and count_include_pad together, ONNX's tests and "
+                "onnxruntime disagree on the divisor of a partial window"
+            )
     return pooling.avg_pool(x, count_include_pad=bool(count_include_pad), **how)
 
 

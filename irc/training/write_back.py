@@ -1,0 +1,138 @@
+"""Writing trained weights into a copy of the model that they came from.
+
+The file's own message is edited, so its graph, names and metadata stay exactly as they are.
+"""
+
+from collections.abc import Callable, Mapping
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from irc import files
+from irc.core.spec import Spec
+from irc.core.tensor import NDArray
+from irc.errors import ArgumentError, did_you_mean, prefixed
+from irc.mindir import reader
+from irc.mindir.mind_ir_pb2 import ModelProto
+from irc.onnx.importer.tensors import TensorReader, stored_tensors
+from irc.runtime import onnx_model
+from irc.runtime.array_files import read_arrays
+from irc.runtime.model import Model, conformed
+from irc.training.gradient import GRAD, LABELS, LEARNING_RATE, LOSS, as_model
+from irc.training.optimizers import NEW, is_state
+
+_ALIGNMENT = 4096  # lets a runtime map a tensor from the data file
+_LITTLE_ENDIAN = b"\x01"  # how a MindIR data file starts; to ONNX it is padding
+_DATA_FIELDS = ("raw_data", "float_data", "int32_data", "double_data")
+
+Place = Callable[[str, int, int], None]  # notes a tensor's data file, offset and length
+External = list[tuple[NDArray, Place]]
+
+
+def update_weights(
+    model: files.StrPath, weights: Mapping[str, Any] | files.StrPath, output: files.StrPath
+) -> list[str]:
+    """Write the model with new weights to `output`, and give the names of those that were set.
+
+    `weights` is a mapping or an .npz file. A key is a weight's name, or NAME_new as a training step
+    gives it. The other inputs and outputs of a step are passed over.
+    """
+    source, data = as_model(model), Path(f"{output}.data")
+    given = [] if isinstance(weights, Mapping) else [weights]
+    for written in (output, data):
+        files.refuse_overwriting(written, [model, *source.data_files, *given])
+    is_onnx = isinstance(source, onnx_model.OnnxModel)
+    if Path(output).suffix.lower() == (".mindir" if is_onnx else ".onnx"):
+        raise ArgumentError(f"{output}: the format stays that of {model}; irc lower converts")
+    new = _new_values(source, weights)
+    message, external = (_edited_onnx if is_onnx else _edited_mindir)(Path(model), new)
+    with files.replacing(output) as temporary:
+        if external:
+            with files.replacing(data) as temporary_data:
+                _write_data(temporary_data, data.name, external)
+                temporary.write_bytes(message.SerializeToString())
+        else:
+            temporary.write_bytes(message.SerializeToString())
+    return list(new)
+
+
+def _new_values(model: Model, weights: Mapping[str, Any] | files.StrPath) -> dict[str, NDArray]:
+    loaders: Mapping[Any, Callable[[], Any]] = (
+        {key: (lambda value=value: value) for key, value in weights.items()}  # type: ignore[misc]
+        if isinstance(weights, Mapping)
+        else read_arrays(Path(weights))
+    )
+    stored, new = {**model.weights, **model.constants}, {}
+    others = {LOSS, LABELS, LEARNING_RATE, *model.inputs, *model.output_names}
+    others |= {name + GRAD for name in model.output_names}
+    with prefixed(model.name):
+        for key in sorted(loaders, key=lambda key: key not in stored):  # NAME_new wins over NAME
+            name = key if key in stored else str(key).removesuffix(NEW)
+            if name in stored:
+                like = Spec(stored[name].dtype, stored[name].shape)
+                new[name] = conformed(key, loaders[key](), like, {}).concrete()
+                if not np.isfinite(new[name]).all() and np.isfinite(stored[name]).all():
+                    raise ArgumentError(f"the new {name!r} holds NaN or infinity: training diverged")
+            elif name not in others and not is_state(name):
+                raise ArgumentError(f"it has no weight {key!r}{did_you_mean(name, stored)}")
+        if not new:
+            raise ArgumentError("none of the arrays is one of its weights")
+    return new
+
+
+def _raw(array: NDArray) -> NDArray:
+    return np.ascontiguousarray(array, array.dtype.newbyteorder("<")).reshape(-1).view(np.uint8)
+
+
+def _set_inline(tensor: Any, array: NDArray) -> None:
+    for name in _DATA_FIELDS:
+        tensor.ClearField(name)
+    tensor.raw_data = _raw(array).tobytes()
+
+
+def _edited_onnx(path: Path, new: Mapping[str, NDArray]) -> tuple[Any, External]:
+    message, tensors, external = onnx_model.read_proto(path), TensorReader(path), External()
+    if sparse := [t.values.name for t in message.graph.sparse_initializer if t.values.name in new]:
+        raise ArgumentError(f"{path}: the sparse weight {sparse[0]!r} cannot be replaced")
+    own = len(message.graph.initializer)
+    for position, tensor in enumerate(stored_tensors(message)):
+        array = new.get(tensor.name) if position < own else None
+
+        def place(location: str, offset: int, length: int, tensor: Any = tensor) -> None:
+            del tensor.external_data[:]
+            for key, value in {"location": location, "offset": offset, "length": length}.items():
+                tensor.external_data.add(key=key, value=str(value))
+
+        if tensor.data_location == tensor.EXTERNAL:
+            external.append((tensors.dense(tensor) if array is None else array, place))
+        elif array is not None:
+            _set_inline(tensor, array)
+    return message, external
+
+
+def _edited_mindir(path: Path, new: Mapping[str, NDArray]) -> tuple[Any, External]:
+    data, external = files.read_bytes(path), External()
+    weights, message = reader.from_bytes(data, path).weights, ModelProto.FromString(data)
+    tensors = [t for graph in (message.graph, *message.functions) for t in graph.parameter]
+    for weight, tensor in zip(weights, tensors, strict=True):
+
+        def place(location: str, offset: int, length: int, tensor: Any = tensor) -> None:
+            where = tensor.external_data
+            where.Clear()
+            where.location, where.offset, where.length = location, offset, length
+
+        if tensor.HasField("external_data"):
+            external.append((new.get(weight.name, weight.value), place))
+        elif weight.name in new:
+            _set_inline(tensor, new[weight.name])
+    return message, external
+
+
+def _write_data(path: Path, location: str, external: External) -> None:
+    with path.open("wb") as file:
+        file.write(_LITTLE_ENDIAN)
+        for array, place in external:
+            file.write(bytes(-file.tell() % _ALIGNMENT))
+            place(location, file.tell(), array.nbytes)
+            file.write(_raw(array))
