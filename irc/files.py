@@ -38,7 +38,9 @@ def write_bytes(path: StrPath, data: bytes) -> None:
 
 
 def refuse_overwriting(output: StrPath, inputs: Iterable[StrPath]) -> None:
-    if os.path.exists(output) and any(os.path.exists(p) and Path(output).samefile(p) for p in inputs):
+    if os.path.exists(output) and any(
+        os.path.exists(p) and Path(output).samefile(p) for p in inputs
+    ):
         raise ArgumentError(f"{output}: it is an input, and irc does not overwrite its inputs")
 
 

@@ -73,7 +73,9 @@ def _new_values(model: Model, weights: Mapping[str, Any] | files.StrPath) -> dic
                 like = Spec(stored[name].dtype, stored[name].shape)
                 new[name] = conformed(key, loaders[key](), like, {}).concrete()
                 if not np.isfinite(new[name]).all() and np.isfinite(stored[name]).all():
-                    raise ArgumentError(f"the new {name!r} holds NaN or infinity: training diverged")
+                    raise ArgumentError(
+                        f"the new {name!r} holds NaN or infinity: training diverged"
+                    )
             elif name not in others and not is_state(name):
                 raise ArgumentError(f"it has no weight {key!r}{did_you_mean(name, stored)}")
         if not new:

@@ -94,6 +94,8 @@ def non_max_suppression(
     go = core.greater(most, 0) & candidates.any()
     _, (kept,) = core.while_loop(step, go, [core.cast(0, "int64"), candidates])
     kept = core.moveaxis(kept, 0, 2)
-    image, kind, box = core.broadcast_arrays(core.iota(kept.shape, 0), core.iota(kept.shape, 1), kept)
+    image, kind, box = core.broadcast_arrays(
+        core.iota(kept.shape, 0), core.iota(kept.shape, 1), kept
+    )
     rows = core.stack([part.flatten() for part in (image, kind, box)], 1)
     return core.take(rows, core.flatnonzero(kept >= 0))
