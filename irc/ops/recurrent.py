@@ -18,7 +18,7 @@ def _equal_to(only: float) -> Callable[[Any], float]:
 
 
 # MindSpore accepts these attributes, but defines no meaning for another value.
-_FIXED = {
+_FIXED: dict[str, Any] = {
     "cell_type": one_of("LSTM"),
     "direction": one_of("UNIDIRECTIONAL"),
     "cell_depth": one_of(1),
@@ -33,7 +33,7 @@ _FIXED = {
 
 
 def gates_of(x: Array, count: int) -> Arrays:
-    return core.split(x, [x.shape[-1] // count] * count, -1)
+    return core.split(x, (x.shape[-1] // count,) * count, -1)
 
 
 def plus(x: Array, bias: Array | None, name: str = "the bias") -> Array:
@@ -137,7 +137,7 @@ def basic_lstm_cell_input_grad(dgate: Array, w: Array, *, keep_prob: float) -> A
     """The gradients of x and h."""
     hidden = ranked(dgate, 2, 2, "dgate").shape[1] // 4
     w = shaped(w, ["I + H", 4 * hidden], "w")
-    return core.split(dgate @ w.T, [w.shape[0] - hidden, hidden], 1)
+    return core.split(dgate @ w.T, (w.shape[0] - hidden, hidden), 1)
 
 
 @operator("BasicLSTMCellWeightGrad")
@@ -175,7 +175,7 @@ def dynamic_rnn(
     """
     _, batch, size = ranked(x, 3, 3).shape
     hidden = shaped(init_h, [1, batch, "H"], "init_h").shape[2]
-    w_input, w_hidden = core.split(shaped(w, [size + hidden, 4 * hidden], "w"), [size, hidden])
+    w_input, w_hidden = core.split(shaped(w, [size + hidden, 4 * hidden], "w"), (size, hidden))
 
     def cell(projected: Array, state: list[Array]) -> tuple[Arrays, Arrays]:
         i, g, f, o = gates_of(projected + state[0] @ w_hidden, 4)
@@ -219,7 +219,7 @@ def dynamic_rnn_grad(
     """dw, db, dx, dh0 and dc0 from the saved gates. dh and dc are the last step's cotangents."""
     _, batch, size = ranked(x, 3, 3).shape
     hidden = shaped(init_h, [batch, "H"], "init_h").shape[1]
-    w_input, w_hidden = core.split(shaped(w, [size + hidden, 4 * hidden], "w"), [size, hidden])
+    w_input, w_hidden = core.split(shaped(w, [size + hidden, 4 * hidden], "w"), (size, hidden))
 
     def step(carry: list[Array], row: list[Array]) -> tuple[list[Array], list[Array]]:
         (dh, dc), (dy, c, *gates) = carry, row
@@ -330,7 +330,7 @@ def dynamic_gru_v2_grad(
     """dw_input, dw_hidden, db_input, db_hidden, dx and dh0. dh is the last step's cotangent."""
     running = running_steps(ranked(x, 3, 3), seq_length)
     hidden, before = init_h.shape[1], _previous(init_h, h)
-    w_gates, w_new = core.split(weight_hidden, [2 * hidden, hidden], 1)
+    w_gates, w_new = core.split(weight_hidden, (2 * hidden, hidden), 1)
     if running is not None:  # a state that holds is one whose update gate is fully open
         update = core.where(running, update, 1)
 

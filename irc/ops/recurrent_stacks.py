@@ -168,8 +168,8 @@ def _stack_operator(name: str, cell: _Cell) -> Callable[[Callable[..., Any]], An
         _, *own = inspect.signature(function).parameters.values()
         ordered = sorted([*shared, *own], key=lambda parameter: parameter.kind)
         vars(body)["__signature__"] = inspect.Signature(ordered)
-        sizes = dict.fromkeys(("input_size", "hidden_size", "num_layers"), positive)
-        return operator(name, dropout=within(0, 1), **sizes)(body)  # type: ignore[arg-type]
+        sizes: Any = dict.fromkeys(("input_size", "hidden_size", "num_layers"), positive)
+        return operator(name, dropout=within(0, 1), **sizes)(body)
 
     return define
 
