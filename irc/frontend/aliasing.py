@@ -20,6 +20,7 @@ _NEW_ARRAYS = ("zeros", "ones", "full", "zeros_like", "ones_like", "full_like", 
 _NUMBERS = ("len", "int", "float", "bool", "str", "isinstance", "make_range", "any", "all")
 _ARRAY_METHODS = ("reshape", "transpose", "astype", "sum", "mean", "index", "count")
 _VIEWS = ("iterable", "enumerate", "zip", "reversed")  # Python reads through these as it goes
+_GUARDS = {ast.Mult: prelude.multiply_shared, ast.BitOr: prelude.or_shared}
 
 
 @dataclass(frozen=True)
@@ -180,6 +181,8 @@ class _Checker:
                     self.adders[step] = prelude.add_to_shared
                 elif changed:
                     self.adders.setdefault(step, prelude.add_in_place)
+            elif type(operation.op) in _GUARDS and self.conflict(step, unknown, state):
+                self.adders[step] = _GUARDS[type(operation.op)]
         if problem := self.conflict(step, changed, state):
             raise self.definition.source.error(
                 step.origin,
@@ -211,6 +214,8 @@ class _Checker:
             )
         if isinstance(step.value.op, ast.Add) and not isinstance(step.value.right, ast.Constant):
             self.adders[step] = prelude.add_to_shared
+        elif type(step.value.op) in _GUARDS:
+            self.adders[step] = _GUARDS[type(step.value.op)]
 
     def reach(self, expressions: Iterable[ast.AST], state: State) -> Sites:
         names = _union(self.definition.reads(node) for node in expressions)

@@ -37,6 +37,18 @@ def add_to_shared(left: Any, right: Any) -> Any:
     return left + right
 
 
+def multiply_shared(left: Any, right: Any) -> Any:
+    if isinstance(left, list):
+        raise TypeError("`a *= b` would change a list that other code holds; write `a = a * b`")
+    return left * right
+
+
+def or_shared(left: Any, right: Any) -> Any:
+    if isinstance(left, dict):
+        raise TypeError("`a |= b` would change a dict that other code holds; write `a = a | b`")
+    return left | right
+
+
 def map_(function: Any, *sequences: Any) -> Any:
     return [function(*items) for items in zip(*sequences)]  # noqa: B905
 

@@ -120,6 +120,17 @@ def test_a_list_in_a_list_is_not_extended_behind_its_other_name():
         extend_first([1], [2])
 
 
+def test_scaling_a_shared_list_is_refused_at_run_time():
+    @irc.function
+    def scale(items):
+        items *= 2
+        return items
+
+    assert scale((1,)) == (1, 1)
+    with pytest.raises(RaisedError, match="other code holds"):
+        scale([1])
+
+
 def test_a_function_calls_transforms_and_other_compiled_functions():
     @irc.function
     def cube(v, power=3):
