@@ -21,6 +21,7 @@ from irc.eval.code import Code, Step, flatten
 from irc.eval.language import CARRIERS, unpack_call, while_loop
 from irc.eval.values import UNBOUND, Choice, Hole, Partial, used_too_early
 from irc.ir.nodes import Module
+from irc.passes.sink import sink_into_branches
 
 Tap = Callable[[str, Tensor], Tensor]
 _CALLS_PER_STEP = 4  # a step of a loop written as recursion passes through a few graphs
@@ -37,6 +38,8 @@ class Interpreter:
     ) -> None:
         self.module, self.name = module, name
         with prefixed(name):
+            if module.is_rule and module.producer == "MindSpore":
+                sink_into_branches(module)
             self._code = flatten(module.entry, tables.Meanings(builtins or {}))
 
     def call(

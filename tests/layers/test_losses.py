@@ -147,3 +147,12 @@ def test_the_transducer_sums_over_all_paths(run, normal):
 
     costs, _ = run(P.RNNTLoss(1), acts, labels, frames, lengths)
     assert_allclose(costs, [-np.log(probability(n, 0, 0)) for n in range(3)])
+
+
+@pytest.mark.slow
+def test_a_mindspore_rule_computes_only_what_its_branch_needs(mindspore_rules):
+    op = P.SparseSoftmaxCrossEntropyWithLogits()
+    rule = irc.load(mindspore_rules / f"{op.name}_bprop.mindir").bind(op)
+    inputs = ROWS[:1], LABELS[:1]
+    slope, _ = rule(*inputs, op(*inputs), np.ones((), "float32"))
+    assert_allclose(slope, softmax(ROWS[:1]) - [0, 0, 1], rtol=1e-5)
