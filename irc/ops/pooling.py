@@ -299,7 +299,7 @@ def max_pool_3d_grad(
     )
 
 
-@operator("MaxPool3DGradGrad", **_3D | {"pad_mode": SAME_OR_VALID})
+@operator("MaxPool3DGradGrad", **dict[str, Any](_3D, pad_mode=SAME_OR_VALID))
 def max_pool_3d_grad_grad(
     x: Array,
     y: Array,
