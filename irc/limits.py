@@ -2,7 +2,7 @@
 
 NESTING = 64  # tuples inside a constant, and brackets inside an expression of the text form
 CONSTANT_ITEMS = 1_000_000  # in the tuples, lists and attributes of one constant; an array is one
-CAPTURES = 2_000_000  # in one file: each value that a graph, or one that it uses, takes from outside
+CAPTURES = 2_000_000  # in one file: each value that a graph, or one it uses, takes from outside
 LOOP_STEPS = 1_000_000  # steps of one loop in the interpreter
 CALL_DEPTH = 10_000  # calls in progress in the interpreter; a tail call does not count
 BRANCH_DEPTH = 64  # nested conditions that depend on data, while tracing

@@ -61,7 +61,9 @@ def command(
         raise click.UsageError("give OLD and NEW, or --git REV and at most one path")
     judge = None
     if numeric:
-        from irc.diff.numeric import compare_results as judge  # loads every operator
+        from irc.diff.numeric import compare_results  # loads every operator
+
+        judge = compare_results
 
     outcomes = [sources.compare_pair(pair, judge, keep=form in ("dot", "svg")) for pair in pairs]
     errors = [printable(error) for outcome in outcomes for error in outcome.errors]

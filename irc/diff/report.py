@@ -54,7 +54,7 @@ def _listed(outcomes: list[Outcome]) -> list[Outcome]:
 
 
 def _summary(outcomes: list[Outcome]) -> str:
-    counts = Counter(outcome.status for outcome in outcomes)
+    counts = Counter[str](outcome.status for outcome in outcomes)
     files = _count(len(outcomes), "file")
     if not _listed(outcomes):
         return f"No differences in {files}."
@@ -100,7 +100,7 @@ def as_text(outcomes: list[Outcome], stat: bool = False, colour: bool = False) -
 
 
 def as_json(outcomes: list[Outcome], stat: bool = False) -> str:
-    counts = Counter(outcome.status for outcome in outcomes)
+    counts = Counter[str](outcome.status for outcome in outcomes)
     files = [_file_json(outcome, stat) for outcome in _listed(outcomes)]
     return json.dumps({"files": files, "summary": {s: counts[s] for s in _STATUSES}}, indent=2)
 

@@ -75,7 +75,7 @@ class Scopes:
             yield from self.free[node.value]
 
     def schedule(self, graph: Graph) -> list[Apply]:
-        """The graph's live nodes, depth first from its output: an order that names do not affect."""
+        """The graph's live nodes, depth first from its output: an order that ignores names."""
         order: list[Apply] = []
         finished: dict[Node, bool] = {}
         stack: list[tuple[Apply | None, Iterator[Node]]] = [(None, self.needs(graph.output))]

@@ -74,7 +74,7 @@ def _slice(node: Apply) -> list[str | Hole]:
     start, stop, step = (
         [] if type(a) is Const and a.value is None else [Hole(a)] for a in node.args
     )
-    return [*start, ":", *stop, *([":", *step] if step else [])]
+    return [*start, ":", *stop, ":", *step] if step else [*start, ":", *stop]
 
 
 def _keyword_call(node: Apply, shared: Container[Node]) -> Form | None:

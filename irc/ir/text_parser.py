@@ -243,7 +243,8 @@ class _Parser:
         return node
 
     def _index(self) -> Node:
-        tokens, bounds = self.tokens, []
+        tokens = self.tokens
+        bounds: list[Node] = []
         while True:
             is_omitted = tokens.peek() == ":" or (bool(bounds) and tokens.peek() in (",", "]"))
             bounds.append(Const(None) if is_omitted else self._expression())

@@ -276,7 +276,8 @@ def _stem(node: Apply) -> str:
                 return _identifier(getattr(symbol, "name", "")).lower()
         if not isinstance(callee, Apply) or not is_instance:
             break
-        callee, args, is_instance = callee.callee, callee.args, False
+        args, is_instance = callee.args, False
+        callee = callee.callee
     match callee, args:
         case Const(Builtin("getattr")), (_, Const(str(name)), *_):
             return _identifier(name)

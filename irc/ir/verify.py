@@ -149,7 +149,8 @@ def _check_argument_count(node: Apply) -> None:
 def _check_call(node: Apply, callee: Node) -> None:
     given = len(node.args)
     if isinstance(callee, Apply) and callee.args and _is_partial(callee.callee):
-        callee, given = callee.args[0], given + len(callee.args) - 1
+        given += len(callee.args) - 1
+        callee = callee.args[0]
     graph = graph_of(callee)
     if graph is not None:
         _expect(node, _label(graph), given, len(graph.params), len(graph.params))

@@ -86,7 +86,7 @@ class _Reader:
     def _graph(self, message: onnx.GraphProto, outer: Scope | None) -> Graph:
         graph = Graph(text_of(message.name))
         scope: Scope = ChainMap() if outer is None else outer.new_child()
-        stored = [(tensor.name, tensor) for tensor in message.initializer]
+        stored: list[tuple[str, Any]] = [(t.name, t) for t in message.initializer]
         stored += [(sparse.values.name, sparse) for sparse in message.sparse_initializer]
         for name, tensor in stored:
             with prefixed(f"initializer {name!r}"):

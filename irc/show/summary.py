@@ -79,7 +79,7 @@ def summary_text(module: Module) -> str:
         ("graphs", str(facts["graphs"])),
         ("nodes", str(facts["nodes"])),
     ]
-    sections = {
+    sections: dict[str, list[Any]] = {
         "inputs": [(item["name"], item["type"] or "") for item in facts["inputs"]],
         "outputs": [(item["name"], item["type"] or "") for item in facts["outputs"]],
         "operators": [(name, str(count)) for name, count in facts["operators"].items()],
