@@ -12,14 +12,15 @@ def rgb_to_hsv(images: Array) -> Array:
     images = checked(images, "images", min_rank=1, kinds="f")
     rgb = core.widen(shaped(images, "images", (*images.shape[:-1], 3)))
     red, green, blue = core.unstack(rgb, -1)
-    value = core.reduce_max(rgb, -1)
-    spread = value - core.reduce_min(rgb, -1)
-    saturation = core.where(value > 0, spread / core.where(value > 0, value, 1), 0)
-    lean = core.where(
-        red == value, green - blue, core.where(green == value, blue - red, red - green)
-    )
-    sector = core.where(
-        red == value, core.where(green < blue, 6, 0), core.where(green == value, 2, 4)
-    )
+    value, least = core.reduce_max(rgb, -1), core.reduce_min(rgb, -1)
+    saturation = core.where(value > 0, (value - least) / core.where(value > 0, value, 1), 0)
+
+    def by_brightest(if_red: Array, if_green: Array, if_blue: Array) -> Array:
+        return core.where(red == value, if_red, core.where(green == value, if_green, if_blue))
+
+    # Hue is smooth where two channels tie for the maximum, if all its parts follow the same one.
+    spread = by_brightest(red, green, blue) - least
+    lean = by_brightest(green - blue, blue - red, red - green)
+    sector = by_brightest(core.where(green < blue, 6, 0), 2, 4)
     hue = core.where(spread == 0, 0, (lean / core.where(spread == 0, 1, spread) + sector) / 6)
     return core.cast(core.stack([hue, saturation, value], -1), images.dtype)

@@ -128,7 +128,8 @@ def batch_norm_fold_d(
         x_sum=x_sum, x_square_sum=x_square_sum, mean=mean, variance=variance
     )
     batch_mean = total / data.count
-    biased = core.maximum(squares / data.count - core.square(batch_mean), 0)
+    biased = squares / data.count - core.square(batch_mean)
+    biased = core.where(biased < 0, 0, biased)  # by rounding
     unbiased = biased * data.count / dims.maximum(data.count - 1, 1)
     share = 1 - momentum if is_training else 0
     return data.narrowed(

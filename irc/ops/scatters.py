@@ -19,7 +19,8 @@ from irc.ops.gathers import as_rows, reach_of
 
 def _scatter_rows(x: Array, rows: Array, updates: Array, mode: str) -> Array:
     """x with whole rows combined in by "add", "sub", "max", "min" or "set"."""
-    x, rows = checked(x, "x", min_rank=1), core.as_indices(rows)
+    x = checked(x, "x", min_rank=1, kinds="biuf" if mode in ("max", "min") else "biufc")
+    rows = core.as_indices(rows)
     updates = core.cast(shaped(updates, "updates", rows.shape + x.shape[1:]), x.dtype)
     if mode in ("add", "sub"):
         total = core.index_add(rows, updates, x.shape[0])

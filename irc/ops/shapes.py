@@ -173,7 +173,7 @@ def split(x: Array, *, axis: int = 0, output_num: int = 1) -> tuple[Array, ...]:
     if isinstance(size, dims.Dim):  # a reshape fails at run time where slices would drop the rest
         parts = core.replace_at(x.shape, axis, output_num, size // output_num)
         return core.unstack(core.reshape(x, parts), axis)
-    return core.split(x, [size // output_num] * output_num, axis)
+    return core.split(x, (size // output_num,) * output_num, axis)
 
 
 @operator("Unstack", num=optional(integer))

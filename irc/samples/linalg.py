@@ -14,7 +14,7 @@ def _dominant(*shape: int) -> Draw:
 
 def _spread_spectrum(*shape: int) -> Draw:
     """Matrices whose singular values are well apart."""
-    scales = np.eye(*shape[-2:]) * np.arange(shape[-1], 0, -1)
+    scales = np.eye(shape[-2], shape[-1]) * np.arange(shape[-1], 0, -1)
     return Draw(lambda rng: rng.uniform(0.1, 0.3, shape) + scales)
 
 

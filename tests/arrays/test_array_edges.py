@@ -55,6 +55,7 @@ GRADIENTS = {
         [1, 2, 3],
         [0.5, 0, 1],
     ),
+    "hue of yellow": (lambda x: P.RGBToHSV()(x)[0], [1, 1, 0], [-1 / 6, 1 / 6, 0]),
     "black": (P.RGBToHSV(), [0, 0, 0], [1 / 3, 1 / 3, 1 / 3]),
     "empty boxes": (lambda a: P.IOU()(a, a), [[1, 1, 0, 0]], [[0, 0, 0, 0]]),
     "empty broadcast": (P.BroadcastTo((2, 0)), [[1], [2]], [[0], [0]]),
@@ -112,6 +113,7 @@ def test_adam_step_with_a_zero_gradient_is_differentiable(gradient):
     assert_allclose(gradient(step, zero), [-0.1 * 0.1 / 0.5], rtol=1e-5)
 
 
+@pytest.mark.slow
 def test_repeated_indices_lose_no_update_on_threads():
     table, rows = np.zeros((4, 64), "float32"), np.zeros(50_000, "int64")
     model = irc.to_onnx(irc.grad(lambda t, i: P.Gather()(t, i, 0).sum()), table, rows)
