@@ -4,33 +4,57 @@ from typing import Any
 
 import numpy as np
 
-from irc import dims
+from irc import dims, dtypes
 from irc.core.control import scan
 from irc.core.convert import cast
 from irc.core.elementwise import absolute, composed, sqrt, where
 from irc.core.indexing import take, take_along
-from irc.core.primitive import Primitive
+from irc.core.primitive import Emitter, Primitive, Wire
 from irc.core.reductions import argmax
-from irc.core.shapes import arange, concat, expand_dims, iota, ones_like, slice_axis, swapaxes
+from irc.core.shapes import (
+    arange,
+    concat,
+    expand_dims,
+    iota,
+    ones,
+    ones_like,
+    slice_axis,
+    squeeze,
+    swapaxes,
+)
 from irc.core.tensor import Array, NDArray, Tensor, Type
 
 
-def _solve_by_elimination(a: Array, b: Array) -> Array:
-    """Gauss-Jordan elimination with partial pivoting, as one loop over the columns."""
-    size, rows = a.shape[-1], iota(a.shape, -2)
+def _eliminated(table: Array) -> list[Array]:
+    """Gauss-Jordan elimination with partial pivoting, as one loop over the leading square block.
+
+    The results are the table with that block made the identity, and the block's determinant.
+    """
+    rows = iota(table.shape, -2)
 
     def step(carry: list[Array], column: list[Array]) -> Any:
-        (table,), (k,) = carry, column
-        candidates = where(rows >= k, absolute(take(table, expand_dims(k, 0), -1)), -1)
-        best = argmax(candidates, -2, keepdims=True)
+        (table, determinant), k = carry, expand_dims(column[0], 0)
+        best = argmax(where(rows >= k, absolute(take(table, k, -1)), -1), -2, keepdims=True)
         table = take_along(table, where(rows == k, best, where(rows == best, k, rows)), -2)
-        pivot_row = take(table, expand_dims(k, 0), -2)
-        pivot_row = pivot_row / take(pivot_row, expand_dims(k, 0), -1)
-        cleared = table - take(table, expand_dims(k, 0), -1) * pivot_row
-        return [where(rows == k, pivot_row, cleared)], []
+        pivot = take(take(table, k, -2), k, -1)
+        pivot_row = take(table, k, -2) / pivot
+        table = where(rows == k, pivot_row, table - take(table, k, -1) * pivot_row)
+        # After a zero pivot the table is NaN, and the determinant stays 0.
+        signed = where(determinant == 0, 0, where(best == k, pivot, -pivot))
+        return [table, determinant * signed], []
 
-    (table,), _ = scan(step, [concat([a, b], -1)], [arange(size)])
-    return slice_axis(table, -1, size, b.shape[-1])
+    one = ones((*table.shape[:-2], 1, 1), table.dtype)
+    return scan(step, [table, one], [arange(table.shape[-2])])[0]
+
+
+def _solve_by_elimination(a: Array, b: Array) -> Array:
+    return slice_axis(_eliminated(concat([a, b], -1))[0], -1, a.shape[-1], b.shape[-1])
+
+
+def _lower_determinant(emit: Emitter, x: Wire) -> Any:
+    if x.dtype == dtypes.FLOAT64:  # onnxruntime's Det takes float32 alone
+        return emit.compose(lambda x: squeeze(_eliminated(x)[1], (-2, -1)), x)
+    return emit("Det", x)
 
 
 SOLVE: Primitive = Primitive(
@@ -46,7 +70,7 @@ DETERMINANT: Primitive = Primitive(
     "CoreDeterminant",
     kernel=np.linalg.det,
     infer=lambda x: Type(x.dtype, x.shape[:-2]),
-    lower=lambda emit, x: emit("Det", x),
+    lower=_lower_determinant,
     batch=lambda x: DETERMINANT(x),
 )
 

@@ -24,10 +24,21 @@ def _block(shape: Shape, begin: Any, size: Any) -> tuple[Shape, Shape]:
     return starts, tuple(n - start if dims.same(k, -1) else k for n, start, k in spans)
 
 
+def _unsure_axes(shape: Shape, starts: Shape, sizes: Shape) -> list[int]:
+    spans = enumerate(zip(shape, starts, sizes, strict=True))
+    return [axis for axis, (n, start, size) in spans if dims.less(n, start + size) is None]
+
+
 @operator("Slice")
 def slice_block(x: Array, begin: Any, size: Any) -> Array:
     """The block of `size` elements from `begin`. A size of -1 reaches to the end."""
-    return core.window(x, *_block(core.shape(x), begin, size))
+    x = core.asarray(x)
+    starts, sizes = _block(x.shape, begin, size)
+    # ONNX cuts a slice that does not fit short, but refuses such a gather.
+    for axis in _unsure_axes(x.shape, starts, sizes):
+        x = core.take(x, starts[axis] + core.arange(sizes[axis]), axis)
+        starts = core.replace_at(starts, axis, 0)
+    return core.window(x, starts, sizes)
 
 
 @operator("SliceGrad")
@@ -36,7 +47,11 @@ def slice_grad(dy: Array, x: Array, begin: Any, size: Any) -> Array:
     x = core.asarray(x)
     starts, sizes = _block(x.shape, begin, size)
     core.window(x, starts, sizes)  # refuses a block that does not fit
-    return core.embed(shaped(dy, "dy", sizes), x.shape, starts)
+    dy = shaped(dy, "dy", sizes)
+    for axis in _unsure_axes(x.shape, starts, sizes):
+        dy = core.index_add(starts[axis] + core.arange(sizes[axis]), dy, x.shape[axis], axis)
+        starts = core.replace_at(starts, axis, 0)
+    return core.embed(dy, x.shape, starts)
 
 
 def _subscript(

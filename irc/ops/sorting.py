@@ -7,6 +7,7 @@ from irc.core import Array
 from irc.errors import ArgumentError
 from irc.ops.base import operator
 from irc.ops.checks import arrays, checked, shaped
+from irc.ops.slicing import slice_block
 
 
 def _ordered(x: Array) -> Array:
@@ -26,7 +27,7 @@ def top_k(x: Array, k: Any, *, sorted: bool = True) -> tuple[Array, Array]:
     x, count = _ordered(x), core.as_size(k, "k")
     if dims.less(count, 0) or dims.less(x.shape[-1], count):
         raise ArgumentError(f"k must lie in [0, {x.shape[-1]}], got {count}")
-    order = core.slice_axis(core.argsort(x, -1, descending=True), -1, 0, count)
+    order = slice_block(core.argsort(x, -1, descending=True), (0,) * x.ndim, (*x.shape[:-1], count))
     return core.take_along(x, order, -1), core.cast(order, dtypes.INT32)
 
 

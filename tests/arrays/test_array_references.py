@@ -244,3 +244,18 @@ def test_one_model_serves_every_size(name):
 def test_refusal(call, message):
     with pytest.raises(irc.Error, match=message):
         call()
+
+
+@pytest.mark.parametrize(
+    ("f", "args"),
+    [
+        (P.Slice(), (X, np.array([3, 0]), np.array([2, 2]))),
+        (P.SliceGrad(), (X[:2, :2], X, np.array([3, 0]), np.array([2, 2]))),
+        (P.TopK(), (X, np.array(4))),
+        (P.GatherNd(), (X, np.array([[0, 3]]))),
+        (P.MirrorPad(), (X, np.array([[0, 4], [0, 0]]))),
+    ],
+)
+def test_reaching_past_the_end_fails_at_run_time_too(run, f, args):
+    with pytest.raises(irc.Error):
+        run(f, *args)

@@ -20,6 +20,17 @@ def test_solve_pivots(run):
     assert_allclose(run(P.MatrixSolve(), a, b), np.linalg.solve(a, b), rtol=1e-9)
 
 
+def test_float64_determinants_and_cofactors(run, gradient):
+    a = normal(3, 4, 4)
+    a[1, 0, 0], a[2, :, 1] = 0, 0
+    assert_allclose(run(P.MatrixDeterminant(), a), np.linalg.det(a), rtol=1e-10)
+    cofactors = gradient(P.MatrixDeterminant(), a)
+    assert_allclose(
+        cofactors.swapaxes(1, 2) @ a, np.linalg.det(a)[:, None, None] * np.eye(4), atol=1e-12
+    )
+    assert_allclose(cofactors[2, 0, 1], -np.linalg.det(a[2, 1:][:, [0, 2, 3]]))
+
+
 def test_cholesky(run):
     a = normal(2, 4, 6) @ normal(2, 4, 6).swapaxes(1, 2)
     assert_allclose(run(P.Cholesky(), a), np.linalg.cholesky(a), rtol=1e-9)
