@@ -47,13 +47,17 @@ def _eliminated(table: Array) -> list[Array]:
     return scan(step, [table, one], [arange(table.shape[-2])])[0]
 
 
-def _solve_by_elimination(a: Array, b: Array) -> Array:
+def solve_by_elimination(a: Array, b: Array) -> Array:
     return slice_axis(_eliminated(concat([a, b], -1))[0], -1, a.shape[-1], b.shape[-1])
+
+
+def determinant_by_elimination(x: Array) -> Array:
+    return squeeze(_eliminated(x)[1], (-2, -1))
 
 
 def _lower_determinant(emit: Emitter, x: Wire) -> Any:
     if x.dtype == dtypes.FLOAT64:  # onnxruntime's Det takes float32 alone
-        return emit.compose(lambda x: squeeze(_eliminated(x)[1], (-2, -1)), x)
+        return emit.compose(determinant_by_elimination, x)
     return emit("Det", x)
 
 
@@ -61,7 +65,7 @@ SOLVE: Primitive = Primitive(
     "CoreSolve",
     kernel=np.linalg.solve,
     infer=lambda a, b: b,
-    lower=composed(_solve_by_elimination),
+    lower=composed(solve_by_elimination),
     batch=lambda a, b: SOLVE(a, b),
     linear=(1,),
 )
@@ -95,7 +99,7 @@ def _cofactors_kernel(x: NDArray) -> NDArray:
     return result.astype(x.dtype)
 
 
-def _cofactors_from_minors(x: Array) -> Array:
+def cofactors_from_minors(x: Array) -> Array:
     size = x.shape[-1]
     if dims.less(size, 2):
         return ones_like(x)
@@ -109,7 +113,7 @@ COFACTORS: Primitive = Primitive(
     "CoreCofactors",
     kernel=_cofactors_kernel,
     infer=lambda x: x,
-    lower=composed(_cofactors_from_minors),
+    lower=composed(cofactors_from_minors),
     batch=lambda x: COFACTORS(x),
 )
 

@@ -11,7 +11,7 @@ from typing import Any
 import numpy as np
 
 from irc import core, dtypes
-from irc.core import Array, absolute, cos, cosh, imag, make_complex, real, sin, sinh, where
+from irc.core import Array, absolute, cos, cosh, imag, linalg, make_complex, real, sin, sinh, where
 from irc.core.graph import Graph, close, placeholder, renewed
 from irc.core.primitive import PRIMITIVES, Primitive
 from irc.core.tensor import NDArray, Tensor, Type, next_serial
@@ -157,6 +157,9 @@ _FORMULAS: dict[str, Callable[..., Array]] = {
     "ComplexAbs": _modulus,
     "CoreCast": _cast,
     "CoreProd": product_by_loop,
+    "CoreSolve": linalg.solve_by_elimination,
+    "CoreDeterminant": linalg.determinant_by_elimination,
+    "CoreCofactors": linalg.cofactors_from_minors,
     "Equal": lambda x, y: (real(x) == real(y)) & (imag(x) == imag(y)),
     "IsNan": lambda z: core.isnan(real(z)) | core.isnan(imag(z)),
     "IsInf": lambda z: core.isinf(real(z)) | core.isinf(imag(z)),
