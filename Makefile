@@ -45,7 +45,7 @@ bench: .venv-bench/.installed
 	.venv-bench/bin/python -m benchmarks
 
 interop: .venv/.installed .venv-mindspore/.installed
-	$(BIN)/python tools/interop.py .venv-mindspore/bin/python
+	$(BIN)/python tools/interop.py --python .venv-mindspore/bin/python
 
 .venv/.installed: pyproject.toml
 	$(PYTHON) -m venv .venv

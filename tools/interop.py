@@ -19,6 +19,8 @@ import numpy as np
 
 import irc
 from irc import tree
+from irc.runtime.compiled import runner
+from irc.runtime.staging import stage
 
 HERE = Path(__file__).resolve().parent
 MODELS = HERE.parent / "tests" / "data" / "mindir"
@@ -32,7 +34,7 @@ def numbered(path, prefix):
 
 def compare(results, expected):
     for k, (got, want) in enumerate(zip(tree.leaves(results), expected, strict=True)):
-        tolerance = 2e-4 * np.abs(want[np.isfinite(want)].astype(float)).max(initial=1e-2)
+        tolerance = 2e-4 * np.abs(want[np.isfinite(want)] * 1.0).max(initial=1e-2)
         np.testing.assert_allclose(got, want, 1e-3, tolerance, err_msg=f"output {k}", strict=True)
 
 
@@ -52,7 +54,8 @@ def check_step(model, python, work):
     program, recorded = irc.load(step), np.load(model.with_suffix(".npz"))
     inputs = [recorded[n if n in recorded else f"input_{k}"] for k, n in enumerate(program.inputs)]
     np.savez(given, **{f"input_{k}": value for k, value in enumerate(inputs)})
-    mindspore(python, "run", step, given, results)
+    if complaint := mindspore(python, "run", step, given, results).strip():
+        raise RuntimeError(complaint)
     compare(program(*inputs), numbered(results, "output"))
 
 
@@ -79,9 +82,6 @@ def check_case(model, *_):
     inputs, expected = numbered(recorded, "input"), numbered(recorded, "output")
     compare(program(*inputs), expected)
     if model.stem != "inverse":  # which ONNX lacks
-        from irc.runtime.compiled import runner
-        from irc.runtime.staging import stage
-
         compare(runner(stage(program))(inputs), expected)
     if model.stem not in ("casts", "rounding"):  # which are not differentiable
         check_gradient(program, inputs)

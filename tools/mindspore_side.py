@@ -1,7 +1,7 @@
 """The half of `tools/interop.py` that runs in MindSpore's environment, where irc is absent.
 
-python mindspore_side.py export FOLDER [NAME...]   export the cases, each with its results
-python mindspore_side.py run MODEL IN.npz OUT.npz  run a MindIR file on input_0, input_1...
+python mindspore_side.py export FOLDER [NAME...]        export the cases, each with its results
+python mindspore_side.py run (MODEL IN.npz OUT.npz)...  run MindIR files on input_0, input_1...
 """
 
 import importlib
@@ -62,7 +62,15 @@ def export_case(folder, name, text):
     if name.startswith("dynamic"):
         declared = [ms.Tensor(shape=[None, *x.shape[1:]], dtype=x.dtype) for x in tensors]
     ms.export(net, *declared, file_name=str(folder / name), file_format="MINDIR")
-    outputs = numbered("output", leaves(net(*tensors)))
+    try:
+        results = leaves(net(*tensors))
+    except RuntimeError:  # some operators have a kernel for the CPU only outside graph mode
+        ms.set_context(mode=ms.PYNATIVE_MODE)
+        try:
+            results = leaves(net(*tensors))
+        finally:
+            ms.set_context(mode=ms.GRAPH_MODE)
+    outputs = numbered("output", results)
     np.savez(folder / name, **numbered("input", [INPUTS[key] for key in used]), **outputs)
 
 
@@ -77,11 +85,15 @@ def export(folder, *names):
                 print(f"MindSpore cannot export {name}: {str(error).strip()[:300]}", flush=True)
 
 
-def run(model, inputs, outputs):
-    given = np.load(inputs)
-    cell = ms.nn.GraphCell(ms.load(model))
-    results = cell(*(ms.Tensor(given[f"input_{k}"]) for k in range(len(given))))
-    np.savez(outputs, **numbered("output", leaves(results)))
+def run(*paths):
+    for model, inputs, outputs in zip(paths[::3], paths[1::3], paths[2::3], strict=True):
+        given = np.load(inputs)
+        try:
+            cell = ms.nn.GraphCell(ms.load(model))
+            results = cell(*(ms.Tensor(given[f"input_{k}"]) for k in range(len(given))))
+            np.savez(outputs, **numbered("output", leaves(results)))
+        except Exception as error:
+            print(f"MindSpore cannot run {model}: {' '.join(str(error).split())[:300]}", flush=True)
 
 
 if __name__ == "__main__":

@@ -85,11 +85,6 @@ def load_bound(path: Path, attributes: Sequence[str]) -> Program:
     return program.bind(values | {key: pairs[key].strip().lower() for key in words})
 
 
-def refuse_overwriting(output: Path, inputs: Sequence[Path]) -> None:
-    if output.exists() and any(path.exists() and output.samefile(path) for path in inputs):
-        raise ArgumentError(f"{output}: it is an input, and irc does not overwrite its inputs")
-
-
 def argument_names(program: Untyped) -> list[list[str]]:
     """For each argument, its names: the operator's, the file's, and `input_K`."""
     own = program.parameters

@@ -9,7 +9,7 @@ from typing import Any
 
 import click
 
-from irc import core, tree
+from irc import core, files, tree
 from irc.cli import arguments
 from irc.cli.arguments import MISSING, find
 from irc.core.graph import placeholder
@@ -175,7 +175,7 @@ def command(
     A rule needs --input for each input of its operator, and its --attr. The result takes those
     inputs, `out` and `dout`. For a model, --input fixes or names unknown sizes.
     """
-    arguments.refuse_overwriting(output, [file])
+    files.refuse_overwriting(output, [file])
     storage.format_for(output)
     declared = dict(map(_declaration, inputs))
     program: Any = arguments.load_bound(file, attributes)

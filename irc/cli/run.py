@@ -8,7 +8,7 @@ from typing import Any
 import click
 import numpy as np
 
-from irc import core, tree
+from irc import core, files, tree
 from irc.cli import arguments
 from irc.cli.arguments import MISSING, find, not_given
 from irc.errors import ArgumentError, did_you_mean, prefixed
@@ -149,7 +149,7 @@ def command(
     pairs = dict(arguments.split_pair("--input", text) for text in input_pairs)
     if output is not None:
         sources = filter(None, map(_value_or_file, pairs.values()))
-        arguments.refuse_overwriting(output, [file, *input_files, *sources])
+        files.refuse_overwriting(output, [file, *input_files, *sources])
         check_output_name(output)
     program: Any = arguments.load_bound(file, attributes)
     is_model = isinstance(program, Model)

@@ -28,7 +28,9 @@ def recover_loops(entry: Graph) -> None:
 
 
 def _cycles(scopes: Scopes) -> Iterator["_Cycle"]:
-    if all(scopes.graphs.index(u) < k for k, g in enumerate(scopes.graphs) for u in scopes.users[g]):
+    if all(
+        scopes.graphs.index(u) < k for k, g in enumerate(scopes.graphs) for u in scopes.users[g]
+    ):
         return
     import networkx
 

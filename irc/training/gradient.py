@@ -98,7 +98,7 @@ def grad_model(
         builder.finish(stepper)
     result = builder.model(explain=not wrt)
     if output is not None:
-        storage.save(result, output, opset=opset)
+        storage.save(result, output, opset=opset, portable=True)
     return result
 
 

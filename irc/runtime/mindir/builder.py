@@ -180,7 +180,9 @@ class Builder:
             result = self.op(op.name, *args, **op.attributes)
         leaves = self._leaves(result, callee.result.structure)
         return [
-            self.call("F.cast", leaves[k], self.call("F.dtype_of", leaves[k])) if weak else leaves[k]
+            self.call("F.cast", leaves[k], self.call("F.dtype_of", leaves[k]))
+            if weak
+            else leaves[k]
             for k, weak in callee.result.slots.items()
         ]
 

@@ -29,6 +29,8 @@ def _with_attributes(cls: type[Operator], attributes: dict[str, Any]) -> Operato
             raise UnsupportedError(f"{cls.name} with {key}={attributes[key]!r}")
     if cls.name in ("Exp", "Log") and attributes.get("scale", 1) != 1:
         raise UnsupportedError(f"{cls.name} with a scale")
+    if len(attributes.get("output_padding", ())) == 5:  # with the batch and channel axes
+        attributes = attributes | {"output_padding": attributes["output_padding"][2:]}
     return cls.from_file({key: decoded(key, value) for key, value in attributes.items()})
 
 
@@ -48,7 +50,7 @@ def _function(prim: Prim) -> Callable[..., Any]:
     name, cls = prim.name, operators().get(prim.name)
     if _IN_PLACE.fullmatch(name):
         raise UnsupportedError(f"{name} (it changes a weight in place)")
-    if name in newer.FUNCTIONS and (cls is None or prim.settings_trail):
+    if name in newer.FUNCTIONS and (cls is None or prim.settings_trail or name == "Cast"):
         return newer.bound(name, prim.attributes)
     if cls is None:
         if name not in HELPERS:

@@ -15,14 +15,14 @@ from irc.errors import Error, FormatError, UnsupportedError, prefixed
 from irc.eval import tables
 from irc.eval.interpreter import Interpreter
 from irc.files import StrPath
-from irc.ir.nodes import Apply, ArrayType, Builtin, Const, Host, Module, Node, Prim, Token, Weight
-from irc.ir.scopes import Scopes, builtin_of, uses
+from irc.ir.nodes import ArrayType, Builtin, Const, Host, Module, Node, Prim, Token
+from irc.ir.scopes import Scopes, uses
 from irc.mindir import writer
 from irc.passes.recursion import recover_loops
 from irc.runtime.mindir import dialect, staged
+from irc.runtime.mindir.weights import classify, expose_updates
 from irc.runtime.model import Model, Tap
 
-_STATISTICS = ("moving_mean", "moving_variance", "running_mean", "running_var")
 _MOST_NAMED = 3  # nodes listed for each unsupported operator
 
 
@@ -56,8 +56,9 @@ class MindirModel(Model):
             for key, value in self.weights.items():
                 with prefixed(f"weight {key!r}"):
                     core.dtype_of(value)
+            self.trainable, self.fixed = classify(module)
+            self.running = {} if self._is_ours else expose_updates(module.entry)
             scopes = Scopes(module.entry)
-            self.trainable = _trainable(module, scopes)
             if self._is_ours:
                 self._read_interface(module.metadata["interface"])
             self._resolve_operators(scopes)
@@ -96,7 +97,8 @@ class MindirModel(Model):
     def _resolved(self, node: Node) -> Node:
         value = node.value if isinstance(node, Const) else None
         if isinstance(value, Prim):
-            return Const(Host((tables.instance if self._is_ours else dialect.meaning)(value)))
+            is_exact = self._is_ours and "portable" not in self._module.metadata
+            return Const(Host((tables.instance if is_exact else dialect.meaning)(value)))
         if isinstance(value, Builtin) and value.name not in staged.FUNCTIONS:
             tables.builtin(value.name)
         return node
@@ -145,23 +147,6 @@ def _as_tensor(leaf: Any) -> Any:
     return core.cast(leaf, core.dtype_of(leaf)) if core.is_numeric(leaf) else leaf
 
 
-def _trainable(module: Module, scopes: Scopes) -> list[str]:
-    """Nothing in a file marks these: they are the float weights in use, less running statistics."""
-    used = {node for graph in scopes.graphs for node in uses(graph) if isinstance(node, Weight)}
-    for node in (node for graph in scopes.graphs for node in graph.nodes):
-        prim = node.callee.value if isinstance(node.callee, Const) else None
-        if isinstance(prim, Prim) and prim.name in ("BatchNorm", "InstanceNorm"):
-            for arg in node.args[3:5]:
-                loaded = isinstance(arg, Apply) and builtin_of(arg) == "Load"
-                used.discard(arg.args[0] if loaded else arg)  # type: ignore[union-attr, arg-type]
-    return [
-        weight.name
-        for weight in module.weights
-        if weight in used and weight.value.dtype.kind in "fc"
-        if not weight.name.endswith(_STATISTICS)
-    ]
-
-
 def write_mindir(
     program: Staged, path: StrPath, portable: bool, trainable: Sequence[str] | None
 ) -> list[str]:
@@ -172,6 +157,8 @@ def write_mindir(
 
     graph = optimize(program.graph) if portable else program.graph
     module = build_module(program, graph, translate if portable else None, trainable)
+    if portable:
+        module.metadata["portable"] = "yes"
     writer.write(module, path)
     nodes = (node for graph in Scopes(module.entry).graphs for node in uses(graph))
     names = {n.value.name for n in nodes if isinstance(n, Const) and isinstance(n.value, Builtin)}

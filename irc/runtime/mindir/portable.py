@@ -1,8 +1,10 @@
-"""Primitives as MindSpore's operators, in the attribute form that its versions 2.0 and 2.10 run.
+"""Primitives as MindSpore's operators, with their settings as attributes, which 2.10 converts.
 
+A dtype is written as its number, since MindSpore cannot infer a type from a dtype value.
 An entry gives the node of a result, or None where MindSpore has no counterpart for those operands.
 """
 
+import math
 from collections.abc import Callable
 from typing import Any
 
@@ -13,6 +15,7 @@ from irc.core.windows import Window, patches
 from irc.dtypes import INT64, lowest
 from irc.ops.base import operators
 from irc.runtime.mindir.builder import Builder
+from irc.runtime.mindir.settings import dtype_number
 
 Entry = Callable[..., Any]
 
@@ -33,7 +36,7 @@ def _reduction(name: str) -> Entry:
 
 def _position(name: str) -> Entry:
     return lambda to, x, *, axis: to.op(
-        "ExpandDims", to.op(name, x, axis=axis, output_type=INT64), axis
+        "ExpandDims", to.op(name, x, axis=axis, output_type=dtype_number(INT64)), axis
     )
 
 
@@ -80,16 +83,15 @@ def _index_add(to: Builder, indices: Tensor, updates: Tensor, *, axis: int, size
     return to.op("Transpose", summed, order) if axis else summed
 
 
-def _scatter(to: Builder, x: Tensor, indices: Tensor, rest: Tensor, *, axis: int, mode: str) -> Any:
-    if mode != "add":
-        return None
-    positions = _from_start(to, indices, x.shape[axis])
-    return to.op("TensorScatterElements", x, positions, rest, axis=axis, reduction="add")
+def _scatter_add(x: Tensor, indices: Tensor, rest: Tensor, *, axis: int, mode: str) -> Any:
+    places = [indices if k == axis else core.iota(indices.shape, k) for k in range(x.ndim)]
+    sums = core.index_add(core.flat_positions(places, x.shape), rest, math.prod(x.shape))
+    return x + core.reshape(sums, x.shape)
 
 
 def _sort_order(to: Builder, x: Tensor, *, axis: int, descending: bool) -> Any:
     pair = to.op("Sort", x, axis=axis, descending=descending)
-    return to.op("Cast", to.call("TupleGetItem", pair, 1), INT64)
+    return to.op("Cast", to.call("TupleGetItem", pair, 1), dtype_number(INT64))
 
 
 def _conv(x: Tensor, w: Tensor, *, groups: Any, **geometry: Any) -> Any:
@@ -123,7 +125,6 @@ def _planar(name: str, fallback: Callable[..., Any]) -> Entry:
                 b.shape[1],
             ),
         }[name]
-        strides = tuple(params["strides"])
         return to.op(
             name,
             *args,
@@ -133,7 +134,7 @@ def _planar(name: str, fallback: Callable[..., Any]) -> Entry:
             pad_mode="pad",
             pad=pads,
             pad_list=pads,
-            stride=strides if name == "Conv2DBackpropFilter" else (1, 1, *strides),
+            stride=(1, 1, *params["strides"]),
             dilation=(1, 1, *params["dilations"]),
             group=groups,
             format="NCHW",
@@ -143,7 +144,7 @@ def _planar(name: str, fallback: Callable[..., Any]) -> Entry:
 
 
 ENTRIES: dict[str, Entry] = {
-    "CoreCast": lambda to, x, *, dtype: to.op("Cast", x, dtype),
+    "CoreCast": lambda to, x, *, dtype: to.op("Cast", x, dtype_number(dtype)),
     "CoreReshape": lambda to, x, *, shape: to.op("Reshape", x, tuple(shape)),
     "CoreTranspose": lambda to, x, *, perm: to.op("Transpose", x, tuple(perm)),
     "CoreBroadcast": _broadcast,
@@ -166,7 +167,10 @@ ENTRIES: dict[str, Entry] = {
         "GatherD", x, axis, _from_start(to, indices, x.shape[axis])
     ),
     "CoreIndexAdd": _index_add,
-    "CoreScatter": _scatter,
+    "CoreScatter": lambda to, *xs, **params: (
+        _composed(_scatter_add)(to, *xs, **params) if params["mode"] == "add" else None
+    ),
+    "Round": lambda to, x: to.op("Rint", x),  # Round gained an input after version 2.0
     "CoreArgSort": _sort_order,
     **{
         f"CoreBitwise{kind}": lambda to, a, b, kind=kind: to.op(f"Bitwise{kind}", a, b)
@@ -191,6 +195,6 @@ def translate(to: Builder, equation: Equation) -> Any:
     name, inputs, params = equation.primitive.name, equation.inputs, equation.params
     if name in ENTRIES:
         return ENTRIES[name](to, *inputs, **params)
-    if name == "Select":  # MindSpore 2.0's does not broadcast
+    if name == "Select":  # MindSpore's does not always broadcast
         return to.op(name, *to.compose(core.broadcast_arrays, *inputs))
     return to.op(name, *inputs, **params) if name in operators() else None

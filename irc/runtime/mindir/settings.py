@@ -37,3 +37,7 @@ def decoded(key: str, value: Any) -> Any:
     if value not in _CODES[key]:
         raise UnsupportedError(f"the {key} with MindSpore's number {value} is not supported")
     return _CODES[key][value]
+
+
+def dtype_number(dtype: np.dtype[Any]) -> int:
+    return next(code for code, name in _DTYPES.items() if name == dtype.name)
