@@ -154,6 +154,12 @@ def _array(x: Tensor, dtype: Any = None, copy: bool | None = None) -> NDArray:
     return np.array(x.concrete(), dtype, copy=copy)
 
 
+def _refuse_assignment(x: Tensor, key: Any, value: Any) -> None:
+    raise UnsupportedError(
+        "a traced array cannot be changed in place; use F.where, or put @irc.function on the function"
+    )
+
+
 def _length(x: Tensor) -> int:
     if not x.shape:
         raise TypeError("a 0-d array has no length")
@@ -171,6 +177,7 @@ def _install() -> None:
         "__abs__": ew.absolute,
         "__invert__": ew.invert,
         "__getitem__": getitem,
+        "__setitem__": _refuse_assignment,
         "__len__": _length,
         "__iter__": lambda x: iter(shapes.unstack(x)),
         "__bool__": lambda x: bool(truth(x).concrete("the truth of a condition")),

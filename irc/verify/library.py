@@ -77,7 +77,9 @@ class Verifier:
         if name in operators():
             cls, rule = operators()[name], load(path) if path.exists() else None
             for sample in samples_of(name) or _guessed_samples(cls):
-                yield Subject(cls, sample, rule, None if self.is_foreign else self.folder)
+                # irc adds optional inputs to a few operators, which another's rule cannot know.
+                if not (self.is_foreign and _has_more_inputs(sample, rule)):
+                    yield Subject(cls, sample, rule, None if self.is_foreign else self.folder)
         elif name in PRIMITIVES:
             for sample in samples_of(name):  # for one that no operator reaches on fixed sizes
                 yield Expanded(_as_operator(name, len(sample.inputs)), sample, self.folder)
@@ -94,6 +96,10 @@ class Verifier:
             for sample in samples_of(name)
         ]
         return sorted(found, key=lambda subject: len(subject.graph.equations))
+
+
+def _has_more_inputs(sample: Case, rule: Any) -> bool:
+    return len(sample.inputs) + 2 > len(rule.parameters)
 
 
 def _as_operator(name: str, count: int) -> Any:

@@ -76,7 +76,7 @@ class Subject:
 
     def check(self, is_convention: bool) -> tuple[Arrays, Mismatch | None]:
         """The cotangents that were used, and the first fault found with them."""
-        rng = np.random.default_rng(0)
+        rng = np.random.default_rng(1)  # not the sample's seed, or dout would equal x
         xs, count = self.inputs, len(self.inputs)
         douts = self.cotangents(rng)
         gradients = self.pull(xs, douts)

@@ -14,7 +14,7 @@ from irc.ops.base import operators
 from irc.samples import all_samples
 
 BUILT_IN = {k: c for k, c in operators().items() if c.function.__module__.startswith("irc.")}
-WITHOUT_ONNX = ("Svd", "Cholesky", "MatrixInverse", "MatrixSolve", "MatrixDeterminant")
+WITHOUT_ONNX = "Svd"
 SIZED_BY_FLOATS = ("Unique", "NonZero", "Range")
 SAMPLES = [
     pytest.param(name, sample, id=f"{name}-{k}", marks=[pytest.mark.slow] * (k > 0))
@@ -65,7 +65,7 @@ def test_every_operator_has_a_sample():
     assert sorted(set(BUILT_IN) - set(all_samples())) == []
 
 
-def test_only_linear_algebra_refuses_to_lower():
+def test_only_svd_refuses_to_lower():
     assert [
         name for name in BUILT_IN if not lowers(name) and not name.startswith(WITHOUT_ONNX)
     ] == []

@@ -1,0 +1,69 @@
+"""What programs rely on. Every line of public_surface.txt must stay true in every later release.
+
+Additions are deliberate: `python tests/release/test_public_surface.py` writes the file again.
+"""
+
+import inspect
+import re
+from pathlib import Path
+
+import click
+from click.testing import CliRunner
+
+import irc
+from irc.catalog import signature
+from irc.cli import SUMMARIES, cli
+from irc.ops.base import operators
+
+PINNED = Path(__file__).with_name("public_surface.txt")
+
+
+def parameters(function):
+    plain = [p.replace(annotation=p.empty) for p in inspect.signature(function).parameters.values()]
+    return re.sub(r"dtype\('(\w+)'\)", r"\1", str(inspect.Signature(plain)))
+
+
+def surface():
+    lines = []
+    for name in irc.__all__:
+        value = getattr(irc, name)
+        is_called = inspect.isfunction(value) or value is irc.Spec
+        lines.append(f"irc.{name}{parameters(value) if is_called else ''}")
+    lines.append(f"irc.Program.bind{parameters(irc.Program.bind)}")
+    lines += [
+        f"irc.{r}.register{parameters(getattr(irc, r).register)}"
+        for r in ("bprops", "bprop_getters")
+    ]
+    lines += [f"F.{name}{parameters(f)}" for name, f in irc.functional.FUNCTIONS.items()]
+    ours = [cls for cls in operators().values() if cls.function.__module__.startswith("irc.")]
+    lines += [f"P.{signature(cls)}" for cls in ours]
+    for name in SUMMARIES:
+        for param in cli.get_command(click.Context(cli), name).params:
+            choices = getattr(param.type, "choices", [""])
+            lines += [
+                f"irc {name} {flag} {choice}".strip() for flag in param.opts for choice in choices
+            ]
+    return sorted(lines)
+
+
+def test_the_public_surface_is_the_pinned_one():
+    pinned, present = set(PINNED.read_text().splitlines()), set(surface())
+    assert sorted(pinned - present) == [], "these were released and may not change"
+    assert sorted(present - pinned) == [], "these are new: pin them if they are meant to be public"
+
+
+def test_version():
+    assert irc.__version__ in CliRunner().invoke(cli, ["--version"]).output
+
+
+def test_shell_completion():
+    environment = {
+        "_IRC_COMPLETE": "bash_complete",
+        "COMP_WORDS": "irc export --fo",
+        "COMP_CWORD": "2",
+    }
+    assert "--force" in CliRunner().invoke(cli, prog_name="irc", env=environment).output
+
+
+if __name__ == "__main__":
+    PINNED.write_text("\n".join(surface()) + "\n")
