@@ -4,6 +4,7 @@ Each has the name of the operator that means the same, and shares that operator'
 """
 
 import functools
+import inspect
 from collections.abc import Callable
 from typing import Any
 
@@ -61,7 +62,11 @@ def pointwise(
         **traits,
     )
 
+    count = getattr(kernel, "nin", None) or len(inspect.signature(kernel).parameters)
+
     def function(*values: Array) -> Array:
+        if len(values) != count:  # NumPy would write its result into an extra one
+            raise ArgumentError(f"{name} takes {count} operands, but was given {len(values)}")
         operands = list(map(asarray, values))
         weak = all(x.weak for x in operands)
         operands = promote(*operands)
@@ -73,7 +78,8 @@ def pointwise(
         out.weak = weak
         return out
 
-    function.primitive = primitive  # type: ignore[attr-defined]
+    names = [inspect.Parameter(n, inspect.Parameter.POSITIONAL_ONLY) for n in "xyz"[:count]]
+    vars(function).update(primitive=primitive, __signature__=inspect.Signature(names))
     function.__name__ = function.__qualname__ = name
     return function
 
@@ -86,10 +92,10 @@ def composed(function: Function) -> Callable[..., Wire]:
 def special(name: str) -> Callable[..., NDArray]:
     """A kernel from scipy.special, imported when it first runs."""
 
-    def kernel(*xs: NDArray) -> NDArray:
+    def kernel(x: NDArray) -> NDArray:
         import scipy.special
 
-        return np.asarray(getattr(scipy.special, name)(*xs), xs[0].dtype)
+        return np.asarray(getattr(scipy.special, name)(x), x.dtype)
 
     return kernel
 

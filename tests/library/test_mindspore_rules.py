@@ -6,8 +6,8 @@ from click.testing import CliRunner
 from numpy.testing import assert_allclose, assert_equal
 
 import irc
+from irc import core, tree
 from irc import ops as P
-from irc import tree
 from irc.cli import cli
 from irc.samples import samples_of
 
@@ -16,11 +16,11 @@ X, Y = np.arange(6, dtype="float32").reshape(2, 3), np.ones(2, "float32")
 
 
 def arrays(values):
-    return [v for v in tree.leaves(values) if hasattr(v, "ndim")]
+    return [v for v in tree.leaves(values) if core.is_array(v)]
 
 
 def is_float(x):
-    return hasattr(x, "ndim") and x.dtype.kind == "f"
+    return core.is_array(x) and x.dtype.kind == "f"
 
 
 def test_every_file_runs_alike_on_both_back_ends(mindspore_rules):

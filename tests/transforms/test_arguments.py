@@ -76,6 +76,7 @@ def test_a_pullback_remembers_the_point_where_it_was_made():
         (lambda: irc.grad(lambda x: x.sum(), argnums=1)(X), "1 positional"),
         (lambda: irc.grad(lambda x: x if x > 0 else -x)(1.0), "@irc.function"),
         (lambda: irc.vjp(F.sin, X)[1](np.ones(2)), r"shape \(2,\), but needs \(3,\)"),
+        (lambda: F.sin(X, X.copy()), "takes 1 operands"),
         (lambda: irc.jvp(F.sin, X, X), "as tuples"),
         (lambda: irc.vmap(F.add)(X, np.ones(2)), "one size"),
         (lambda: irc.vmap(F.sin, out_axes=None)(X), "depends on a mapped"),
