@@ -1,6 +1,7 @@
 """Print the tables of docs/performance.md. Each result is checked against a peer's first."""
 
 import argparse
+import itertools
 import shutil
 import statistics
 import sys
@@ -82,7 +83,7 @@ def scaling_rows(folder, sizes):
     }
     for job, run in jobs.items():
         costs = [run(model)[:2] for model in models]
-        growth = max(b[k] / a[k] for a, b in zip(costs, costs[1:], strict=False) for k in (0, 1))
+        growth = max(b[k] / a[k] for a, b in itertools.pairwise(costs) for k in (0, 1))
         cells = (f"{seconds:.2f} s, {peak:.0f} MiB" for seconds, peak in costs)
         yield job, *cells, growth, verdict(growth, 12)
 

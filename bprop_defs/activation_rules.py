@@ -148,8 +148,7 @@ def get_bprop_softmax(self):
 def get_bprop_log_softmax(self):
     def bprop(x, out, dout):
         # A row of -inf has NaN results, which must not spoil the zero cotangent of an ignored row.
-        is_empty = F.reduce_max(x, self.axis, True) == -INFINITY
-        dx = P.LogSoftmaxGrad(self.axis)(F.where(is_empty, -INFINITY, out), dout)
+        dx = P.LogSoftmaxGrad(self.axis)(F.where(x == -INFINITY, -INFINITY, out), dout)
         return (dx,)
 
     return bprop

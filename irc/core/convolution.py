@@ -159,7 +159,7 @@ def _weight_by_tap(x: Array, dy: Array, sliding: Window) -> Array:
     """With the channels last, a tap's slice is a matrix of long contiguous runs."""
     pixels = dy.shape[0] * math.prod(dy.shape[2:])
     padded = moveaxis(pad_planes(x, sliding.pads), 1, -1)
-    rows = swapaxes(reshape(moveaxis(dy, 1, -1), (pixels, dy.shape[1])), 0, 1)
+    rows = reshape(swapaxes(dy, 0, 1), (dy.shape[1], pixels))  # faster than a transposing Gemm
     sizes, steps = (x.shape[0], *dy.shape[2:], x.shape[1]), (1, *sliding.strides, 1)
     taps = (window(padded, (0, *tap, 0), sizes, steps) for tap in sliding.taps())
     return stack([matmul(rows, reshape(tap, (pixels, x.shape[1]))) for tap in taps], -1)

@@ -6,7 +6,7 @@ shared within a scope, so a lowering may ask for the same size or constant as of
 
 import functools
 import itertools
-from collections import ChainMap
+from collections import ChainMap, Counter
 from collections.abc import Callable, Hashable, Iterator, Sequence
 from contextlib import contextmanager
 from typing import Any
@@ -61,6 +61,7 @@ class OnnxEmitter:
         self.region = Region()
         self.constants: dict[Hashable, Wire] = {}
         self.makers: dict[int, Node] = {}
+        self.readers: Counter[int] = Counter()  # of a wire's key, among the equations
         self._keys = itertools.count()
         self._known: ChainMap[Hashable, list[Wire]] = ChainMap()
         self._holders: ChainMap[Symbol, tuple[Wire, int]] = ChainMap()
@@ -179,6 +180,9 @@ class OnnxEmitter:
     def lower(self, graph: Graph, args: Sequence[Wire]) -> list[Wire]:
         """Emit a graph of primitives, applied to wires."""
         wires = {x: self.typed(w, x.shape) for x, w in zip(graph.inputs, args, strict=True)}
+        uses = Counter(graph.outputs)
+        uses.update(x for equation in graph.equations for x in equation.inputs)
+        self.readers.update(wire.key for wire in args)
 
         def read(x: Tensor) -> Wire:
             return wires[x] if x.value is None else self.constant(x.value, x.dtype)
@@ -197,6 +201,7 @@ class OnnxEmitter:
             for x, wire in zip(equation.outputs, results, strict=True):
                 assert wire.dtype == x.dtype, f"{primitive} lowers to {wire.dtype}, not {x.dtype}"
                 wires[x] = self.typed(wire, x.shape)
+                self.readers[wire.key] += uses[x]
         return list(map(read, graph.outputs))
 
     def compose(self, function: Callable[..., Any], *inputs: Any) -> Any:

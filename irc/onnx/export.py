@@ -23,7 +23,7 @@ from irc.onnx.control import own_outputs
 from irc.onnx.emitter import OnnxEmitter
 from irc.onnx.messages import Names, drop_dead_nodes, fill_graph
 from irc.onnx.opsets import BASE_OPSET, OLDEST_DIRECT
-from irc.transforms.optimize import optimize
+from irc.transforms.optimize import tune
 
 LARGEST_MESSAGE = 2**31 - 2**20  # protobuf's limit, less room for the tensors' headers
 _LARGEST_INLINE = 1024  # bytes of a tensor that stays in the model when others move out
@@ -127,7 +127,7 @@ def _check_names(staged: Staged) -> None:
 
 def _emit(staged: Staged, opset: int) -> Lowered:
     _check_names(staged)
-    graph = without_complex(optimize(staged.graph))
+    graph = without_complex(tune(staged.graph))
     weights = {name: to_pairs(np.asarray(x)) for name, x in staged.weights.items()}
     emit = OnnxEmitter(opset)
     inputs = [emit.wire(x.dtype, x.shape) for x in graph.inputs]

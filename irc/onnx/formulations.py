@@ -3,12 +3,14 @@
 import math
 from typing import Any
 
+import numpy as np
+
 from irc import dims
 from irc.dims import Shape
-from irc.dtypes import FLOAT32, FLOAT64
+from irc.dtypes import FLOAT32, FLOAT64, INT64
 from irc.onnx.control import own_outputs
 from irc.onnx.mends import mend
-from irc.onnx.wires import Wire
+from irc.onnx.wires import Node, Wire
 
 _FAST = (FLOAT32, FLOAT64)
 _UNKNOWN_SIZE = 16  # what a size counts as when choosing by the number of elements
@@ -55,3 +57,80 @@ def _mask_by_product(emit: Any, primitive: Any, test: Wire, x: Wire, y: Wire) ->
         own_outputs(emit, fast, [emit.typed(emit("Mul", kept, mask), shape)])
     not_finite = emit("IsNaN", emit("Sub", total, total))
     return emit.node("If", [kept.dtype], not_finite, then_branch=exact, else_branch=fast)[0]
+
+
+def _sole_maker(emit: Any, x: Wire, *op_types: str) -> Node | None:
+    """The node that makes a wire which only the equation at hand reads."""
+    maker = emit.makers.get(x.key)
+    return maker if maker and maker.op_type in op_types and emit.readers[x.key] == 1 else None
+
+
+@mend("Add", "f")
+def _bias(emit: Any, primitive: Any, x: Wire, y: Wire) -> Wire | None:
+    """Gemm and Conv add a third operand at no cost."""
+    for result, bias in ((x, y), (y, x)):
+        maker = _sole_maker(emit, result, "Gemm", "Conv")
+        if not maker or len(maker.inputs) > 2 or len(bias.shape) > len(result.shape):
+            continue
+        shape = (1,) * (len(result.shape) - len(bias.shape)) + bias.shape
+        if maker.op_type == "Gemm":
+            fits = all(
+                dims.same(a, 1) or dims.same(a, b) for a, b in zip(shape, result.shape, strict=True)
+            )
+            if fits:
+                return emit("Gemm", *maker.inputs, bias, **maker.attributes)
+        elif dims.same_shape(shape, (1, result.shape[1], *[1] * (len(shape) - 2))):
+            vector = emit("Reshape", bias, emit.int64([-1]))
+            return emit("Conv", *maker.inputs, vector, **maker.attributes)
+    return None
+
+
+@mend("CoreReshape")
+def _dropped_axes(emit: Any, primitive: Any, x: Wire, *, shape: Shape) -> Wire | None:
+    """A sum can leave out its axes itself."""
+    maker = _sole_maker(emit, x, "ReduceSum")
+    if not maker or maker.attributes != {"keepdims": 1} or (axes := maker.inputs[-1]) is None:
+        return None
+    if axes.value is None:
+        return None
+    summed = set(axes.value.tolist())
+    ones = {k for k, size in enumerate(x.shape) if dims.same(size, 1)}
+    for dropped in (summed, summed | ones):
+        if dims.same_shape(shape, [n for k, n in enumerate(x.shape) if k not in dropped]):
+            return emit("ReduceSum", maker.inputs[0], emit.int64(sorted(dropped)), keepdims=0)
+    return None
+
+
+@mend("CoreSum", "f")
+def _leading_sum(emit: Any, primitive: Any, x: Wire, *, axes: tuple[int, ...]) -> Wire | None:
+    """A product with ones adds up rows faster than ReduceSum does."""
+    if x.dtype != FLOAT32 or axes != tuple(range(len(axes))) or not dims.is_static(x.shape):
+        return None
+    rows, rest = math.prod(x.shape[: len(axes)]), x.shape[len(axes) :]
+    if not rows or math.prod(rest) < 2:
+        return None
+    ones = emit.constant(np.broadcast_to(np.float32(1), rows), FLOAT32)
+    total = emit("MatMul", ones, _reshaped(emit, x, (rows, math.prod(rest))))
+    return _reshaped(emit, emit.typed(total, (math.prod(rest),)), (1,) * len(axes) + rest)
+
+
+def _reshaped(emit: Any, x: Wire, shape: Shape) -> Wire:
+    maker = emit.makers.get(x.key)
+    if maker and maker.op_type == "Reshape" and maker.inputs[0].shape is not None:
+        x = maker.inputs[0]
+    if dims.same_shape(x.shape, shape):
+        return x
+    return emit("Reshape", x, emit.int64(shape), allowzero=1)
+
+
+@mend("CoreReshape")
+def _one_reshape(emit: Any, primitive: Any, x: Wire, *, shape: Shape) -> Wire:
+    """Another lowering may have ended with a Reshape of its own."""
+    return _reshaped(emit, x, shape)
+
+
+@mend("Select", "b")
+def _mask_of_integers(emit: Any, primitive: Any, test: Wire, x: Wire, y: Wire) -> Wire | None:
+    if x.dtype != INT64 or not _is_zero(y) or y.shape:
+        return None
+    return emit("Mul", x, emit.cast(test, INT64))

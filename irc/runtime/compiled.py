@@ -15,7 +15,7 @@ from irc.core.staged import Staged
 from irc.core.tensor import NDArray, Tensor
 from irc.errors import ArgumentError
 from irc.runtime.staging import stage
-from irc.transforms.optimize import optimize
+from irc.transforms.optimize import tune
 from irc.transforms.optimize.simplify import value_key
 
 BACKENDS = ("onnxruntime", "numpy")
@@ -24,7 +24,7 @@ _MOST_SIGNATURES = 64
 
 
 def _numpy_runner(staged: Staged) -> Runner:
-    graph, weights = optimize(staged.graph), list(staged.weights.values())
+    graph, weights = tune(staged.graph), list(staged.weights.values())
 
     def run(arrays: Sequence[NDArray]) -> list[NDArray]:
         return [np.array(x) for x in execute(graph, [*arrays, *weights])]

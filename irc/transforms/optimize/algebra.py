@@ -29,7 +29,9 @@ def _spread(x: Tensor, *others: Tensor) -> Array:
 def _unspread(x: Tensor) -> Tensor:
     """The array that x is a broadcast of."""
     if x.value is None:
-        return (operands(x, "CoreBroadcast") or (x,))[0]
+        (inner,) = operands(x, "CoreBroadcast", "CoreReshape") or (x,)
+        padded = (1,) * (x.ndim - inner.ndim) + inner.shape
+        return inner if operands(x, "CoreBroadcast") or dims.same_shape(padded, x.shape) else x
     if x.value.size > 1 and not all(x.value.strides):
         piece = x.value[tuple(slice(None if stride else 1) for stride in x.value.strides)]
         if piece.size < x.value.size:
@@ -109,7 +111,9 @@ def one_reshape(site: Site, x: Tensor, *, shape: Shape) -> Array:
 
 @rewrite("CoreBroadcast")
 def one_broadcast(site: Site, x: Tensor, *, shape: Shape) -> Array:
-    """broadcast(broadcast(x)) -> broadcast(x)."""
+    """broadcast(broadcast(x)) -> broadcast(x); one that only adds axes of size 1 is a reshape."""
+    if dims.same_shape((1,) * (len(shape) - x.ndim) + x.shape, shape):
+        return core.reshape(x, shape)
     return core.broadcast_to(inner[0], shape) if (inner := operands(x, "CoreBroadcast")) else None
 
 

@@ -3,8 +3,9 @@
 import math
 from typing import Any
 
-from irc import core
+from irc import core, dims
 from irc.core import Array, fused
+from irc.core.convolution import CONV
 from irc.errors import ArgumentError, UnsupportedError
 from irc.onnx.importer.operators.reductions import norm
 from irc.onnx.importer.registry import onnx_op
@@ -13,6 +14,21 @@ from irc.onnx.importer.registry import onnx_op
 def per_channel(vector: Array, x: Array) -> Array:
     """A vector lined up with the axis 1 of x."""
     return core.reshape(vector, (x.shape[1], *(1,) * (x.ndim - 2)))
+
+
+def _scaled_and_shifted(x: Array, factor: Array, shift: Array) -> Array:
+    """After a convolution the factor goes into its kernel, which spares the gradient too several
+    passes over the images."""
+    equation, offset = x.equation, per_channel(shift, x)
+    if equation is not None and equation.primitive.name == "Add":
+        convolved, bias = equation.inputs
+        if dims.same_shape(bias.shape, offset.shape) and dims.same_shape(convolved.shape, x.shape):
+            equation, offset = convolved.equation, bias * per_channel(factor, x) + offset
+    if equation is None or equation.primitive is not CONV or x.dtype != factor.dtype:
+        return x * per_channel(factor, x) + per_channel(shift, x)
+    images, kernel = equation.inputs
+    scaled = kernel * core.expand_dims(per_channel(factor, x), 1)
+    return CONV(images, scaled, **equation.params) + offset
 
 
 @onnx_op("BatchNormalization", since=9)
@@ -34,7 +50,7 @@ def batch_normalization(
     wide, scale, bias = core.promote(core.widen(x), scale, bias)
     if not training_mode and (opset >= 14 or output_count == 1):
         factor = scale * core.rsqrt(core.widen(variance) + epsilon)
-        y = wide * per_channel(factor, x) + per_channel(bias - mean * factor, x)
+        y = _scaled_and_shifted(wide, factor, bias - mean * factor)
         return (core.cast(y, x.dtype),)
     axes = (0, *range(2, x.ndim))
     batch_mean = core.reduce_mean(wide, axes)
