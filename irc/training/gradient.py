@@ -1,7 +1,8 @@
 """A model's gradient, or a whole training step, as another model."""
 
 import functools
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import contextmanager
 from dataclasses import dataclass, field
 from typing import Any
 
@@ -13,7 +14,7 @@ from irc.core.graph import Graph, close, collect, execute, placeholder, replay
 from irc.core.primitive import alias
 from irc.core.spec import Spec
 from irc.core.tensor import NDArray, Type, next_serial
-from irc.errors import ArgumentError, GradientError, did_you_mean, prefixed
+from irc.errors import ArgumentError, Error, GradientError, did_you_mean
 from irc.runtime import storage
 from irc.runtime.model import Model, Tap
 from irc.training.losses import LOSSES
@@ -89,17 +90,26 @@ def grad_model(
     def inner_names() -> list[str]:
         return list(_Builder(source, [], everything=True).inner)
 
-    with prefixed(source.name):
+    with _about(source):
         targets = choose_targets(source, wrt, freeze, inner_names)
         kept = [name for p in keep for name in matching(p, [inner_names()], "--keep", "tensor")]
-    builder = _Builder(source, targets, kept)
-    with prefixed(source.name):
+        builder = _Builder(source, targets, kept)
         builder.differentiate(builder.objective(of, loss, class_axis), named=wrt)
         builder.finish(stepper)
     result = builder.model(explain=not wrt)
     if output is not None:
         storage.save(result, output, opset=opset, portable=True)
     return result
+
+
+@contextmanager
+def _about(model: Model) -> Iterator[None]:
+    """Name the model in an error, unless it has named itself."""
+    try:
+        yield
+    except Error as error:
+        error.args = (f"{model.name}: {str(error).removeprefix(f'{model.name}: ')}",)
+        raise
 
 
 def as_model(model: Any) -> Model:

@@ -59,6 +59,7 @@ class Graph:
     outputs: tuple[str, ...]
     initializers: dict[str, NDArray]
     nodes: list[Node]
+    output_sizes: tuple[tuple[Any, ...], ...] = ()  # as declared; () where they are not
 
     @cached_property
     def captures(self) -> tuple[str, ...]:

@@ -107,7 +107,9 @@ def _read_graph(proto: onnx.GraphProto, tensors: TensorReader) -> Graph:
     stored += [(_text(t.values.name), tensors.sparse(t)) for t in proto.sparse_initializer]
     _check_unique([name for name, _ in stored])
     inputs, outputs = (_texts(v.name for v in side) for side in (proto.input, proto.output))
-    return _ordered(inputs, outputs, dict(stored), [_read_node(n, tensors) for n in proto.node])
+    graph = _ordered(inputs, outputs, dict(stored), [_read_node(n, tensors) for n in proto.node])
+    graph.output_sizes = tuple(tuple(map(_size, v.type.tensor_type.shape.dim)) for v in proto.output)
+    return graph
 
 
 def _read_node(proto: onnx.NodeProto, tensors: TensorReader) -> Node:

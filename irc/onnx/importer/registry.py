@@ -2,8 +2,8 @@
 
 Positional parameters are the inputs, with None for an omitted one, and keyword-only ones are the
 attributes. Three of those are filled in by the caller: `opset`, `noise`, and `output_count`, the
-number of results that the node takes. A function returns a tensor, a list for a sequence, or a tuple
-for several results. A graph attribute arrives as a `Body`.
+number of results that the node takes. A function returns a tensor, a list for a sequence, or a
+tuple for several results. A graph attribute arrives as a `Body`.
 """
 
 import inspect
@@ -20,6 +20,7 @@ class Body(Protocol):
     """A subgraph, closed over the values around its node."""
 
     output_count: int
+    output_sizes: tuple[tuple[Any, ...], ...]
     is_concrete: bool  # whether all that it captures is
 
     def __call__(self, *inputs: Any) -> list[Any]: ...

@@ -70,11 +70,13 @@ def untie_merged_weights(model: onnx.ModelProto) -> None:
     for position in reversed(range(len(graph.node) if model.producer_name == "pytorch" else 0)):
         node = graph.node[position]
         is_copy = node.op_type == "Identity" and re.fullmatch(r"Identity_\d+", str(node.name))
-        if is_copy and len(node.input) == len(node.output) == 1 and node.input[0] in stored:
-            if isinstance(name := node.output[0], str) and name not in outputs:
-                graph.initializer.append(stored[node.input[0]])
-                graph.initializer[-1].name = name
-                del graph.node[position]
+        if not is_copy or len(node.input) != 1 or len(node.output) != 1:
+            continue
+        (source,), (name,) = node.input, node.output
+        if source in stored and isinstance(name, str) and name not in outputs:
+            graph.initializer.append(stored[source])
+            graph.initializer[-1].name = name
+            del graph.node[position]
 
 
 class _Uses:

@@ -5,7 +5,7 @@ from dataclasses import dataclass, field, replace
 from typing import Any
 
 from irc import core, tree
-from irc.errors import Error, FormatError, LimitError, UnsupportedError
+from irc.errors import Error, FormatError, LimitError, UndecidedError, UnsupportedError
 from irc.onnx.importer import noise, schemas
 from irc.onnx.importer.definitions import Attribute, Function, Graph, Node
 from irc.onnx.importer.operators import OPERATORS
@@ -48,6 +48,9 @@ class Frame:
             if any(node.outputs[len(results) :]):
                 raise FormatError(f"it has {len(node.outputs)} outputs, but gives {len(results)}")
             return results
+        except UndecidedError as error:  # its advice is for Python code, and not for a file
+            fact = str(error).partition(": use ")[0].replace("Python needs", "irc needs")
+            raise UnsupportedError(f"node {node.label} ({node.qualified_type}): {fact}") from error
         except Error as error:
             error.args = (f"node {node.label} ({node.qualified_type}): {error}",)
             raise
@@ -107,7 +110,7 @@ class _Body:
     def __init__(self, frame: Frame, graph: Graph, values: Mapping[str, Any]) -> None:
         self._frame, self._graph = replace(frame, anchor=None), graph
         self._captured = {name: values[name] for name in graph.captures}
-        self.output_count = len(graph.outputs)
+        self.output_count, self.output_sizes = len(graph.outputs), graph.output_sizes
         leaves = tree.leaves(list(self._captured.values()))
         self.is_concrete = all(x is None or x.value is not None for x in leaves)
 

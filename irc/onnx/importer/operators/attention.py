@@ -15,12 +15,12 @@ def _guarded_softmax(scores: Array, is_masked: Array, axis: int) -> Array:
 
 @onnx_op("Where")
 def where(condition: Array, x: Array, y: Array) -> Array:
-    """PyTorch guards a softmax with Where(IsNaN(y), 0, y), which would let NaN into its gradient."""
+    """PyTorch guards a softmax with Where(IsNaN(y), 0, y), which lets NaN into the gradient."""
     test, maker = condition.equation, y.equation
-    if test and maker and (test.primitive.name, maker.primitive.name) == ("IsNan", "Softmax"):
-        if test.inputs[0] is y:
-            (scores,), axis = maker.inputs, maker.params["axis"]
-            y = fused.softmax(core.where(condition, 0, scores), axis)
+    names = (test.primitive.name, maker.primitive.name) if test and maker else ()
+    if names == ("IsNan", "Softmax") and test.inputs[0] is y:
+        (scores,), axis = maker.inputs, maker.params["axis"]
+        y = fused.softmax(core.where(condition, 0, scores), axis)
     return core.where(condition, x, y)
 
 

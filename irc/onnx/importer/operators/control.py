@@ -62,8 +62,8 @@ def _rolled(trips: Array, go: Array, carry: list[Array], body: Body) -> tuple[Ar
     def step(state: list[Array]) -> tuple[Array, list[Array], list[Array]]:
         count, *variables = state
         again, *results = body(count, true, *variables)
-        _tensors(results)
-        return truth(again), [count + 1, *results[: len(carry)]], results[len(carry) :]
+        row = map(_as_declared, _tensors(results)[len(carry) :], body.output_sizes[len(state) :])
+        return truth(again), [count + 1, *results[: len(carry)]], list(row)
 
     def bounded(state: list[Array]) -> tuple[Array, list[Array], list[Array]]:
         again, state, row = step(state)
@@ -81,6 +81,14 @@ def _rolled(trips: Array, go: Array, carry: list[Array], body: Body) -> tuple[Ar
     else:
         state, rows = core.while_loop(bounded, going(go, state[0]), state)
     return (*state[1:], *rows)
+
+
+def _as_declared(y: Array, declared: tuple[Any, ...]) -> Array:
+    """A row such as x[i : i + 1] can be stacked only once its size is known to be fixed."""
+    if len(declared) != y.ndim:
+        return y
+    pairs = zip(y.shape, declared, strict=True)
+    return core.reshape(y, [b if type(b) is int and type(a) is not int else a for a, b in pairs])
 
 
 def _never_stops(again: Array) -> bool:

@@ -66,9 +66,9 @@ def mod(x: Array, y: Array, *, fmod: int = 0) -> Array:
 
 @onnx_op("Pow")
 def power(x: Array, y: Array) -> Array:
-    if y.value is not None and y.value.size == 1 and y.ndim <= x.ndim:
-        if (exponent := y.value.item()) in (1, 2, 3):
-            return math.prod([x] * (int(exponent) - 1), start=x)
+    is_number = y.value is not None and y.value.size == 1 and y.ndim <= x.ndim
+    if is_number and (exponent := y.value.item()) in (1, 2, 3):
+        return math.prod([x] * (int(exponent) - 1), start=x)
     if x.dtype.kind != "f" and y.dtype.kind == "f":
         return core.cast(core.power(core.cast(x, "float64"), y), x.dtype)
     return core.power(x, core.cast(y, x.dtype))

@@ -1,4 +1,4 @@
-"""Sequences are Python lists, so their lengths are fixed while tracing. An empty optional is None."""
+"""Sequences are lists, so their lengths are fixed while tracing. An empty optional is None."""
 
 from typing import Any
 

@@ -1,4 +1,4 @@
-"""Fourier transforms, as products with a matrix of cosines and sines. A last axis of 2 is complex."""
+"""Fourier transforms, as products with cosines and sines. A last axis of 2 is complex."""
 
 import math
 
