@@ -1,6 +1,7 @@
 """`irc grad`."""
 
 import math
+import warnings
 from collections import defaultdict
 from collections.abc import Iterator
 from pathlib import Path
@@ -58,7 +59,10 @@ def command(model: Path, output: Path, quiet: bool, **options: Any) -> None:
     """
     from irc.training.gradient import grad_model
 
-    result = grad_model(model, output, **options)
+    with warnings.catch_warnings(record=True) as caught:
+        result = grad_model(model, output, **options)
+    for warning in caught:
+        click.echo(f"warning: {warning.message}", err=True)
     if not quiet:
         emit("".join(f"{line}\n" for line in _report(result, output)), None, [])
 

@@ -32,6 +32,7 @@ class Model(Program, ABC):
     constants: Mapping[str, NDArray] = {}  # stored floats that `apply` also takes among `weights`
     fixed: Mapping[str, str] = {}  # the kind of each stored float that is not trainable
     running: Mapping[str, str] = {}  # for a running statistic, the tap's name of its next value
+    possibly_merged: Sequence[str] = ()  # weights that may each stand for several of the source's
     data_files: Sequence[Path] = ()  # the external data that was read
     overridable = False  # whether the weights are inputs too, once it is written as ONNX
 

@@ -7,9 +7,8 @@ from typing import Any
 from irc import core, files
 from irc.core import Tensor
 from irc.errors import UnsupportedError, prefixed
-from irc.onnx.importer import roles
+from irc.onnx.importer import noise, roles
 from irc.onnx.importer.barriers import barriers
-from irc.onnx.importer.definitions import Definition
 from irc.onnx.importer.reader import parse_model, read_model
 from irc.onnx.importer.support import check_supported
 from irc.onnx.importer.walk import Frame
@@ -17,20 +16,24 @@ from irc.runtime.model import Model, Tap
 
 
 class OnnxModel(Model):
-    def __init__(self, definition: Definition, name: str) -> None:
+    def __init__(self, proto: Any, path: files.StrPath) -> None:
+        definition = read_model(proto, Path(path))
         check_supported(definition)
         graph = definition.graph
-        self.name, self._definition = name, definition
+        self.name, self._definition = str(path), definition
         self.inputs, self.output_names = definition.inputs, graph.outputs
-        self.data_files = definition.data_files
+        self.any_rank, self.data_files = definition.any_rank, definition.data_files
         read = {*graph.outputs, *(name for node in graph.nodes for name in node.reads)}
         floats = {k: v for k, v in graph.initializers.items() if v.dtype.kind == "f" and k in read}
-        self.fixed = {k: kind for k, kind in roles.fixed_tensors(definition).items() if k in floats}
+        kinds = roles.fixed_tensors(definition, roles.recorded_origins(proto))
+        self.fixed = {k: kind for k, kind in kinds.items() if k in floats}
         self.trainable = [name for name in floats if name not in self.fixed]
         self.weights = {
             k: v for k, v in floats.items() if self.fixed.get(k, roles.RUNNING) == roles.RUNNING
         }
         self.constants = {k: v for k, v in floats.items() if k not in self.weights}
+        is_from_pytorch = proto.producer_name == "pytorch"
+        self.possibly_merged = roles.possibly_merged(definition) if is_from_pytorch else ()
         self.running = {
             old: new
             for node in graph.nodes
@@ -45,7 +48,9 @@ class OnnxModel(Model):
         given, model = {**inputs, **weights}, self._definition
         anchor = next((x for x in given.values() if x.value is None), core.asarray(True))
         with prefixed(self.name):
-            outputs = Frame(model.functions, model.opset, anchor).run(model.graph, given, tap)
+            outputs = Frame(model.functions, model.opset, noise.source(anchor)).run(
+                model.graph, given, tap
+            )
             if anchor.value is None and not all(isinstance(y, Tensor) for y in outputs):
                 raise UnsupportedError("an output that is a sequence can be run, but not traced")
         return outputs
@@ -57,7 +62,7 @@ class OnnxModel(Model):
 def load_onnx(path: files.StrPath) -> OnnxModel:
     proto = read_proto(path)
     with prefixed(str(path)):
-        return OnnxModel(read_model(proto, Path(path)), str(path))
+        return OnnxModel(proto, path)
 
 
 def read_proto(path: files.StrPath) -> Any:

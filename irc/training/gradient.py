@@ -1,6 +1,7 @@
 """A model's gradient, or a whole training step, as another model."""
 
 import functools
+import warnings
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass, field
@@ -17,6 +18,7 @@ from irc.core.tensor import NDArray, Type, next_serial
 from irc.errors import ArgumentError, Error, GradientError, did_you_mean
 from irc.runtime import storage
 from irc.runtime.model import Model, Tap
+from irc.runtime.staging import stage
 from irc.training.losses import LOSSES
 from irc.training.optimizers import NEW, Optimizer
 from irc.training.targets import choose_targets, matching
@@ -97,9 +99,20 @@ def grad_model(
         builder.differentiate(builder.objective(of, loss, class_axis), named=wrt)
         builder.finish(stepper)
     result = builder.model(explain=not wrt)
+    if merged := [name for name in source.possibly_merged if name in result.targets]:
+        _warn(
+            f"several nodes share {_listed(merged)}, whose elements are all equal. PyTorch merges "
+            "untrained weights like these, which then train as one: export with optimize=False"
+        )
     if output is not None:
-        storage.save(result, output, opset=opset, portable=True)
+        staged, trainable = stage(result), result.trainable
+        if lacking := storage.write(staged, output, opset, portable=True, trainable=trainable):
+            _warn(f"only irc runs {output}, which uses {', '.join(lacking)}")
     return result
+
+
+def _warn(message: str) -> None:
+    warnings.warn(message, stacklevel=3)
 
 
 @contextmanager
@@ -128,6 +141,8 @@ class _Builder:
     def __init__(
         self, source: Model, targets: list[str], kept: Sequence[str] = (), everything: bool = False
     ) -> None:
+        if source.any_rank:
+            raise ArgumentError(f"the input {min(source.any_rank)!r} declares no shape")
         self.source, self.kept, self._since = source, kept, next_serial()
         named: dict[str, dims.Dim] = {}
         self.inputs = {k: placeholder(spec.to_type(named)) for k, spec in source.inputs.items()}

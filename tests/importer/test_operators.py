@@ -72,7 +72,6 @@ x[N,2,3] w[1,6,3] r[1,6,2] b[1,12] h[1,2,2] | y = GRU<hidden_size=2, linear_befo
 x[3,2,2] w[2,8,2] r[2,8,2] p[2,6] | n = Cast<to=6>(i_3_1) a, h, c = LSTM<hidden_size=2, direction="bidirectional">(x, w, r, "", n, "", "", p) y = Add(a, c)
 q[2,N,8] k[2,N,4] v[2,N,4] | y = Attention<is_causal=1, q_num_heads=4, kv_num_heads=2, softcap=2.0>(q, k, v) | 23
 q[N,2,3,2] k[N,2,3,2] m[3,3] | y = Attention(q, k, k, m) | 23
-x[1,2,N,4] c[1,N,2] s[1,N,2] | y = RotaryEmbedding(x, c, s) | 23
 x[N,6,1] | y = DFT<onesided=1>(x)
 x[N,4] | s = SplitToSequence<axis=1>(x, s_2) a = SequenceAt(s, s_n1) t = SequenceInsert(s, a) y = ConcatFromSequence<axis=0, new_axis=1>(t)
 x[N,2] w[2] | z, y = Loop<body = g (int64 i, bool c, float[?,2] a) => (bool d, float[?,2] b, float[?,2] e) {d = Identity(c) t = Mul(a, w) b = Sin(t) e = Add(b, a)}>(s_3, "", x)
@@ -90,7 +89,7 @@ def _constant(name):
     return np.array(numbers, np.float32 if name[0] == "f" else np.int64)
 
 
-def _model(folder, case, element):
+def case_model(folder, case, element):
     inputs, body, opset = [*case.split(" | "), 21][:3]
     declared = re.findall(r"(\w+)\[(.*?)\]", inputs)
     signature = ", ".join(f"float{f'[{sizes}]' * bool(sizes)} {name}" for name, sizes in declared)
@@ -98,13 +97,15 @@ def _model(folder, case, element):
     constants = {name: _constant(name) for name in re.findall(r"\b[isf](?:_n?\d+)+\b", body)}
     if element == "double" and "Resize" not in body:
         constants = {k: v.astype("f8") if k[0] == "f" else v for k, v in constants.items()}
-    shapes = {name: [int(n) for n in re.findall(r"\d+", s.replace("N", "3"))] for name, s in declared}
+    shapes = {
+        name: [int(n) for n in re.findall(r"\d+", s.replace("N", "3"))] for name, s in declared
+    }
     return write(folder, text, f"{element}.onnx", opset=opset, weights=constants), shapes
 
 
 @pytest.mark.parametrize("case", CASES.strip().splitlines(), ids=lambda case: case[:70])
 def test_value_and_gradient(case, tmp_path):
-    (path, shapes), (exact_path, _) = (_model(tmp_path, case, t) for t in ("float", "double"))
+    (path, shapes), (exact_path, _) = (case_model(tmp_path, case, t) for t in ("float", "double"))
     rng = np.random.default_rng(0)
     inputs = {name: np.float32(rng.standard_normal(shape))[...] for name, shape in shapes.items()}
     expected = run(path, inputs)["y"]
@@ -145,7 +146,9 @@ BRANCH = "y = If<then_branch = t () => (float a) {a = Mul(x, x)}, else_branch = 
     [
         "{" + BRANCH % "3.0" + "}",
         '{y = local.pick<k = 3.0>(x, c)} <domain: "local", opset_import: ["": 21]> '
-        "pick <k> (x, c) => (y) {" + BRANCH.replace("value_float =", "value_float: float =") % "@k" + "}",
+        "pick <k> (x, c) => (y) {"
+        + BRANCH.replace("value_float =", "value_float: float =") % "@k"
+        + "}",
     ],
     ids=["graph", "function"],
 )
@@ -181,6 +184,12 @@ def test_gradient_at_an_edge(tmp_path, body, x, expected):
     x = np.float32(x)
     text = f"(float{list(x.shape)} x) => (float[] y) {{{body}}}"
     np.testing.assert_allclose(_gradient(tmp_path, text, {"x": x}), expected, atol=1e-5)
+
+
+def test_rotary_embedding_is_undone_by_its_gradient(tmp_path):
+    text = "(float[1,1,N,2] x, float[1,N,1] c, float[1,N,1] s) => (float[] y) {y = RotaryEmbedding(x, c, s)}"
+    inputs = {"x": np.float32([[[[1, 2]]]]), "c": np.float32([[[0.6]]]), "s": np.float32([[[0.8]]])}
+    np.testing.assert_allclose(_gradient(tmp_path, text, inputs, opset=23), [[[[1.4, -0.2]]]], 1e-6)
 
 
 def test_a_fully_masked_query_has_a_zero_gradient(tmp_path):

@@ -97,5 +97,6 @@ class Definition:
     graph: Graph
     opset: int
     inputs: dict[str, Spec]
+    any_rank: frozenset[str]  # the inputs that declare no shape
     functions: dict[tuple[str, str, str], Function]
     data_files: list[Path]

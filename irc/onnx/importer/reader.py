@@ -47,7 +47,10 @@ def read_model(proto: onnx.ModelProto, path: Path | None) -> Definition:
             raise FormatError(f"the function {function.name!r} is defined twice")
         with prefixed(f"function {function.name!r}"):
             functions[key] = read_function(function, opset, tensors)
-    return Definition(graph, opset, inputs, functions, tensors.data_files)
+    shaped = {v.name for v in proto.graph.input if v.type.tensor_type.HasField("shape")}
+    return Definition(
+        graph, opset, inputs, frozenset(inputs) - shaped, functions, tensors.data_files
+    )
 
 
 def read_function(proto: onnx.FunctionProto, opset: int, tensors: TensorReader) -> Function:
@@ -91,8 +94,6 @@ def _spec(value: onnx.ValueInfoProto) -> Spec:
         if kind != "tensor_type":
             raise UnsupportedError(f"only tensors can be a model's inputs, and it has {kind}")
         tensor = value.type.tensor_type
-        if not tensor.HasField("shape"):
-            raise UnsupportedError("its rank is not declared")
         return Spec(dtype_for(tensor.elem_type), [_size(dim) for dim in tensor.shape.dim])
 
 
@@ -108,7 +109,9 @@ def _read_graph(proto: onnx.GraphProto, tensors: TensorReader) -> Graph:
     _check_unique([name for name, _ in stored])
     inputs, outputs = (_texts(v.name for v in side) for side in (proto.input, proto.output))
     graph = _ordered(inputs, outputs, dict(stored), [_read_node(n, tensors) for n in proto.node])
-    graph.output_sizes = tuple(tuple(map(_size, v.type.tensor_type.shape.dim)) for v in proto.output)
+    graph.output_sizes = tuple(
+        tuple(map(_size, v.type.tensor_type.shape.dim)) for v in proto.output
+    )
     return graph
 
 

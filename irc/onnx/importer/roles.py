@@ -1,10 +1,11 @@
 """Which stored tensors are a model's trainable weights.
 
-ONNX does not say, so this is judged from where each is used, its name, and its values.
+ONNX does not say. Unless the exporter left a note, this is judged from where each is used, its
+name, and its values.
 """
 
 import re
-from collections import defaultdict
+from collections import Counter, defaultdict
 from collections.abc import Iterator, Mapping, Sequence
 
 import numpy as np
@@ -16,7 +17,7 @@ from irc.onnx.importer.definitions import Definition, Graph, Node
 Use = tuple[Node, int]
 
 RUNNING, SCALAR = "running statistics", "rank-0 constants"
-SETTING, FOLDED = "settings", "constants that the exporter folded"
+SETTING, FOLDED = "settings", "buffers and folded constants"
 
 _EVERY = range(9)
 _RECURRENT = ("RNN", "GRU", "LSTM")
@@ -109,18 +110,45 @@ class _Uses:
                     yield node, position
 
 
-def fixed_tensors(model: Definition) -> dict[str, str]:
+def recorded_origins(model: onnx.ModelProto) -> dict[str, bool]:
+    """Whether a tensor is a parameter or was folded from one, where PyTorch's notes say."""
+    notes = {note.key: str(note.value) for note in model.graph.metadata_props}
+    signature = notes.get("pkg.torch.export.ExportedProgram.graph_signature", "")
+    parameters, origins = set(re.findall(r"PARAMETER target='([^']*)'", signature)), {}
+    for value in [*model.graph.value_info, *model.graph.input]:
+        for note in value.metadata_props:
+            if note.key == "pkg.torch.export.graph_signature.InputSpec.kind":
+                origins[value.name] = note.value == "PARAMETER"
+            elif note.key == "pkg.onnxscript.optimizer.folded_from" and parameters:
+                sources = re.findall(r"'([^']*)'", str(note.value))
+                origins[value.name] = not parameters.isdisjoint(sources)
+    return origins
+
+
+def possibly_merged(model: Definition) -> list[str]:
+    """Tensors of one repeated value with several readers. An exporter may have made one of many."""
+    readers = Counter(name for node in model.graph.nodes for name in node.reads)
+    return [
+        name
+        for name, value in model.graph.initializers.items()
+        if readers[name] > 1 and value.size > 1 and value.min() == value.max()
+    ]
+
+
+def fixed_tensors(model: Definition, origins: Mapping[str, bool]) -> dict[str, str]:
     """The float initializers that are not trainable, each with the kind of thing that it is."""
     uses, makers = _Uses(model), {y: node for node in model.graph.nodes for y in node.outputs}
     kinds = {
-        name: _kind(name, value, list(uses.of(name)), makers)
+        name: _kind(name, value, list(uses.of(name)), makers, origins.get(name))
         for name, value in model.graph.initializers.items()
         if value.dtype.kind == "f"
     }
     return {name: kind for name, kind in kinds.items() if kind}
 
 
-def _kind(name: str, value: NDArray, uses: list[Use], makers: dict[str, Node]) -> str | None:
+def _kind(
+    name: str, value: NDArray, uses: list[Use], makers: dict[str, Node], is_parameter: bool | None
+) -> str | None:
     def used_in(slots: Mapping[str, Sequence[int]]) -> bool:
         return any(position in slots.get(node.op_type, ()) for node, position in uses)
 
@@ -130,6 +158,8 @@ def _kind(name: str, value: NDArray, uses: list[Use], makers: dict[str, Node]) -
         return SCALAR
     if used_in(_SETTINGS) or not value.size:
         return SETTING
+    if is_parameter is not None:
+        return None if is_parameter else FOLDED
     if _BUFFER_NAME.search(name):
         return FOLDED
     if used_in(_WEIGHTS):

@@ -6,8 +6,9 @@ from typing import Any
 
 from irc import core, tree
 from irc.errors import Error, FormatError, LimitError, UndecidedError, UnsupportedError
-from irc.onnx.importer import noise, schemas
+from irc.onnx.importer import schemas
 from irc.onnx.importer.definitions import Attribute, Function, Graph, Node
+from irc.onnx.importer.noise import Noise, refuse
 from irc.onnx.importer.operators import OPERATORS
 
 Tap = Callable[[str, Any], Any]
@@ -19,14 +20,11 @@ _MISFITS = (ValueError, TypeError, LookupError, ArithmeticError, AttributeError,
 
 @dataclass(frozen=True)
 class Frame:
-    """What the nodes of one graph or function call share.
-
-    `attributes` are the caller's. `anchor` is for `noise.uniform`; inside a subgraph there is none.
-    """
+    """What the nodes of one graph or function call share. `attributes` are the caller's."""
 
     functions: Mapping[tuple[str, str, str], Function]
     opset: int
-    anchor: core.Tensor | None
+    noise: Noise
     attributes: Mapping[str, Attribute] = field(default_factory=dict)
 
     def run(self, graph: Graph, given: Mapping[str, Any], tap: Tap | None = None) -> list[Any]:
@@ -76,15 +74,10 @@ class Frame:
             name: _Body(self, a.value, values) if isinstance(a.value, Graph) else a.value
             for name, a in attributes.items()
         }
-        supplied = {"opset": self.opset, "output_count": len(node.outputs), "noise": self._noise}
+        supplied = {"opset": self.opset, "output_count": len(node.outputs), "noise": self.noise}
         keywords |= {name: value for name, value in supplied.items() if name in operator.keywords}
         results = operator.function(*inputs, **keywords)
         return results if isinstance(results, tuple) else (results,)
-
-    def _noise(self, shape: Any, seed: float | None) -> Any:
-        if self.anchor is None:  # the gradient of a subgraph runs it again, and would draw again
-            raise UnsupportedError("random numbers inside If, Loop or Scan are not supported")
-        return noise.uniform(self.anchor, shape, seed)
 
     def _resolved(self, node: Node) -> dict[str, Attribute]:
         resolved = {}
@@ -108,7 +101,7 @@ class Frame:
 
 class _Body:
     def __init__(self, frame: Frame, graph: Graph, values: Mapping[str, Any]) -> None:
-        self._frame, self._graph = replace(frame, anchor=None), graph
+        self._frame, self._graph = replace(frame, noise=refuse), graph
         self._captured = {name: values[name] for name in graph.captures}
         self.output_count, self.output_sizes = len(graph.outputs), graph.output_sizes
         leaves = tree.leaves(list(self._captured.values()))
