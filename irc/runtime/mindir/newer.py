@@ -73,6 +73,7 @@ FUNCTIONS: dict[str, Callable[..., Any]] = {
     "MaskedFillScalar": lambda x, mask, value: core.where(mask, core.cast(value, x.dtype), x),
     "NanToNum": made.nan_to_num,
     "Trunc": core.trunc,
+    "Rint": core.round_even,
     "Round": made.rounded,
     "Logit": made.logit,
     "Sinc": made.sinc,
