@@ -23,6 +23,15 @@ def _value_or_file(text: str) -> Path | None:
     return Path(text) if text.lower().endswith((".npy", ".npz", ".json")) else None
 
 
+def _inline(name: str, text: str) -> Any:
+    """Integers stay a tuple, as axes and shapes are; a sequence with a float is an array."""
+    value = arguments.parse_value(text)
+    if isinstance(value, tuple) and float in map(type, tree.leaves(value)):
+        with prefixed(f"--input {name}"):
+            return core.asarray(value).concrete()
+    return value
+
+
 def _gather(paths: Sequence[Path], pairs: dict[str, str], known: set[str]) -> dict[str, Loader]:
     given: dict[str, Loader] = {}
     unnamed = 0
@@ -37,7 +46,7 @@ def _gather(paths: Sequence[Path], pairs: dict[str, str], known: set[str]) -> di
         if name not in known and name.split(".")[0] not in known:
             raise ArgumentError(f"--input: there is no input {name!r}{did_you_mean(name, known)}")
         if (source := _value_or_file(text)) is None:
-            given[name] = partial(arguments.parse_value, text)
+            given[name] = partial(_inline, name, text)
         elif len(found := read_arrays(source)) == 1 or name in found:
             given[name] = found.get(name) or next(iter(found.values()))
         else:

@@ -83,11 +83,20 @@ def _failure(test: Tensor, message: str, like: Any, since: int) -> Tensor:
     return result
 
 
-def _spread(x: Tensor, other: Tensor, since: int) -> Tensor:
-    """A Python number in the shape of the array that the other branch gives."""
-    if x.weak and not x.ndim and other.ndim and not any(is_newer(n, since) for n in other.shape):
-        return with_weakness(core.broadcast_to(x, other.shape), True)
-    return x
+def _spread(x: Tensor, other: Tensor, since: int, any_number: bool) -> Tensor:
+    """A Python number in the shape of the array that the other branch gives.
+
+    A sum of the result would count it many times, so only an accumulator's start is allowed.
+    """
+    if not x.weak or x.ndim or not other.ndim:
+        return x
+    is_zero = x.value is not None and not x.value
+    if not (any_number or is_zero) or any(is_newer(n, since) for n in other.shape):
+        raise UnsupportedError(
+            f"the branches of a condition that depends on data give a number and "
+            f"{other.describe()}; give the number that shape, as with F.full_like"
+        )
+    return with_weakness(core.broadcast_to(x, other.shape), True)
 
 
 @dataclass
@@ -95,7 +104,7 @@ class _Result:
     position: int
 
 
-def join(test: Tensor, first: Any, second: Any, since: int) -> Any:
+def join(test: Tensor, first: Any, second: Any, since: int, spread: bool = False) -> Any:
     """`first if test else second`, for values made after the serial `since`. One may be Raised."""
     pairs: list[tuple[Tensor, Tensor]] = []
 
@@ -118,7 +127,7 @@ def join(test: Tensor, first: Any, second: Any, since: int) -> Any:
             return UNBOUND
         if core.is_numeric(a) and core.is_numeric(b):
             x, y = core.asarray(a), core.asarray(b)
-            pairs.append((_spread(x, y, since), _spread(y, x, since)))
+            pairs.append((_spread(x, y, since, spread), _spread(y, x, since, spread)))
             return _Result(len(pairs) - 1)
         if all(callable(side) or isinstance(side, Choice) for side in (a, b)):
             return Choice(test, a, b)
@@ -136,7 +145,7 @@ def join(test: Tensor, first: Any, second: Any, since: int) -> Any:
 
 def failed_check(test: Tensor, message: str) -> Tensor:
     """A check is a bool that is true, unless computing it stops the program, as this one does."""
-    return FAIL(test, message=message, dtype=dtypes.BOOL, shape=())  # type: ignore[no-any-return]
+    return FAIL(test, message=message, dtype=dtypes.BOOL, shape=())
 
 
 def guarded(result: Any, check: Any) -> Any:

@@ -70,7 +70,8 @@ def ordering(compare: Callable[[Any, Any], Any]) -> Callable[[Any, Any], Any]:
     def ordered(a: Any, b: Any) -> Any:
         if not _are_sequences(a, b):
             return _leaves(compare, a, b)
-        ways, ties = [], []
+        ways: list[Any] = []
+        ties: list[Any] = []
         for x, y in zip(a, b, strict=False):
             tie = decide(equal(x, y))
             if tie is not True:

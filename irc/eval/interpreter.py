@@ -147,11 +147,11 @@ class _Run:
         """A closure and the arguments to enter it with, or else None and the call's result."""
         keywords: dict[str, Any] = {}
         while type(function) is Partial or function is unpack_call:
-            if function is unpack_call:
+            if isinstance(function, Partial):
+                function, args = function.function, [*function.args, *args]
+            else:
                 function, args, more = unpack_call(*args)
                 keywords |= more
-            else:
-                function, args = function.function, [*function.args, *args]
         if keywords and (type(function) in (Closure, Choice) or function is while_loop):
             raise ArgumentError("a function that is passed as a value takes no keyword arguments")
         if type(function) is Closure:
@@ -189,7 +189,13 @@ class _Run:
         finally:
             self.check = outer
 
-    def branch(self, test: Tensor, if_true: Callable[[], Any], if_false: Callable[[], Any]) -> Any:
+    def branch(
+        self,
+        test: Tensor,
+        if_true: Callable[[], Any],
+        if_false: Callable[[], Any],
+        spread: bool = False,
+    ) -> Any:
         if self.branch_depth >= limits.BRANCH_DEPTH:
             raise LimitError(
                 f"conditions that depend on data nest deeper than {limits.BRANCH_DEPTH}; "
@@ -200,7 +206,7 @@ class _Run:
         if isinstance(first[0], Raised) and isinstance(second[0], Raised):
             messages = dict.fromkeys([first[0].message, second[0].message])
             raise RaisedError(", or ".join(m.removeprefix(f"{self.name}: ") for m in messages))
-        result, check = join(test, first, second, since)
+        result, check = join(test, first, second, since, spread)
         self.require(check)
         return result
 

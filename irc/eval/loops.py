@@ -24,7 +24,7 @@ _MOST_PEELED = 2
 class Evaluation(Protocol):
     def call(self, function: Any, args: Any) -> Any: ...
 
-    def branch(self, test: Tensor, if_true: Any, if_false: Any) -> Any: ...
+    def branch(self, test: Tensor, if_true: Any, if_false: Any, spread: bool) -> Any: ...
 
     def checked(self, function: Any) -> tuple[Any, Any]: ...
 
@@ -66,7 +66,10 @@ def while_loop(run: Evaluation, test: Any, step: Any, state: Any, peeled: int = 
                 ) from None
             break
     return run.branch(
-        go, lambda: while_loop(run, test, step, run.call(step, state), peeled + 1), lambda: state
+        go,
+        lambda: while_loop(run, test, step, run.call(step, state), peeled + 1),
+        lambda: state,
+        True,
     )
 
 

@@ -21,7 +21,7 @@ def frozen(array: Any) -> core.Tensor:
     """A stored array as a tensor. It is read-only, so a caller who gets it back gets a copy."""
     view = np.asarray(array).view()
     view.flags.writeable = False
-    return core.asarray(view)  # type: ignore[no-any-return]
+    return core.asarray(view)
 
 
 @dataclass

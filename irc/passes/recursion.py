@@ -28,10 +28,9 @@ def recover_loops(entry: Graph) -> None:
 
 
 def _cycles(scopes: Scopes) -> Iterator["_Cycle"]:
-    if all(
-        scopes.graphs.index(u) < k for k, g in enumerate(scopes.graphs) for u in scopes.users[g]
-    ):
-        return
+    rank = {graph: k for k, graph in enumerate(scopes.graphs)}
+    if all(rank[user] < rank[graph] for graph in rank for user in scopes.users[graph]):
+        return  # spares most models the import
     import networkx
 
     calls = networkx.DiGraph((user, g) for g in scopes.graphs for user in scopes.users[g])

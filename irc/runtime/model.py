@@ -102,7 +102,7 @@ def conformed(
             raise ArgumentError(f"{mismatch}, where {wanted} is {sizes[wanted]}")
         if isinstance(wanted, int) and dims.differ(wanted, size):
             raise ArgumentError(mismatch)
-    return core.cast(x, spec.dtype)  # type: ignore[no-any-return]
+    return core.cast(x, spec.dtype)
 
 
 def _converts(x: Tensor, dtype: np.dtype[Any]) -> bool:

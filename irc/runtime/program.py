@@ -48,7 +48,7 @@ class Untyped(Program):
         self._interpreter = Interpreter(module, name)
         self.parameters = [param.name for param in module.entry.params[module.takes_self :]]
 
-    def _call(self, /, *args: Any) -> Any:  # type: ignore[override]
+    def _call(self, /, *args: Any) -> Any:
         return self._interpreter.call(*args)
 
     def __call__(self, /, *args: Any, **kwargs: Any) -> Any:
@@ -171,7 +171,7 @@ class Rule(Untyped):
             if are_arrays and dims.shapes_differ(out.shape, dout.shape):
                 raise ArgumentError(f"dout has the shape {dout.shape}, but out has {out.shape}")
 
-    def _call(self, /, *args: Any) -> Any:  # type: ignore[override]
+    def _call(self, /, *args: Any) -> Any:
         if not self.module.takes_self:
             return self._interpreter.call(*args)
         source = self._described({})[0] if self._source is None else self._source

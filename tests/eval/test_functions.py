@@ -190,3 +190,11 @@ def test_arguments_bind_as_in_python_and_numpy_does_not_promote():
     result = f(np.float32([1]), np.int32([3]), 1, 2, scale=2, shift=10)
     assert result.dtype == np.float32
     assert result.tolist() == [19]
+
+
+def test_a_number_is_not_spread_over_the_other_branch():
+    def f(x):
+        return F.reduce_sum(1.0 if x[0] > 0 else x)
+
+    with pytest.raises(UnsupportedError, match="give a number and float32"):
+        traced(f, INPUTS[0])

@@ -51,7 +51,12 @@ def images(x):
 def indexes(x):
     order = F.argsort(x, 1)
     picked = F.take_along(x, order - 4, 1) + F.take(x, np.array([-1, 0, 0, 2]), 1)
-    return F.pad(picked.cumsum(1), [(0, 0), (1, 2)]), x.max(0), F.round(x), x.argmax(1)
+    return (
+        F.pad(picked.cumsum(1), [(0, 0), (1, 2)]),
+        x.max(0) * F.stop_gradient(x),
+        F.round(x),
+        x.argmax(1),
+    )
 
 
 def total(function):

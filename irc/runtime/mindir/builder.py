@@ -29,7 +29,12 @@ from irc.transforms.batching import Mapped
 # Writes an equation with other operators, or gives None to leave it as it is.
 Translator = Callable[["Builder", Equation], Any]
 _LARGEST_FILLED = 64  # elements of a uniform constant that is stored whole
-_FORMULAS = {"floordiv": Prim("ScalarFloordiv"), "mod": Prim("ScalarMod")}
+_FORMULAS = {
+    "floordiv": "ScalarFloorDiv",
+    "mod": "ScalarMod",
+    "min": "ScalarMin",
+    "max": "ScalarMax",
+}
 
 
 class Builder:
@@ -90,7 +95,7 @@ class Builder:
 
     def _size(self, size: Dim) -> Node:
         if size.key not in self._known:
-            terms = [
+            terms: list[list[Any]] = [
                 [*map(self._atom, atoms), *[count] * (count != 1 or not atoms)]
                 for atoms, count in size.terms.items()
             ]
@@ -105,7 +110,9 @@ class Builder:
         if atom.kind == "broadcast":
             shape = self.call("F.broadcast_shapes", *((size,) for size in atom.args))
             return self.call("TupleGetItem", shape, 0)
-        return self.call(_FORMULAS.get(atom.kind, atom.kind), *atom.args)
+        if not self._translate:
+            return self.call(atom.kind, *atom.args)
+        return self.op(_FORMULAS[atom.kind], *atom.args)
 
     def compose(self, function: Callable[..., Any], *inputs: Tensor) -> list[Node]:
         """Write a function of tensors, and give the node of each result."""
@@ -179,11 +186,12 @@ class Builder:
         else:
             result = self.op(op.name, *args, **op.attributes)
         leaves = self._leaves(result, callee.result.structure)
+        slots = callee.result.slots.items()
         return [
             self.call("F.cast", leaves[k], self.call("F.dtype_of", leaves[k]))
             if weak
             else leaves[k]
-            for k, weak in callee.result.slots.items()
+            for k, weak in slots
         ]
 
     def _leaves(self, node: Node, structure: tree.Structure) -> list[Node]:
@@ -205,7 +213,7 @@ def _as_stored(leaf: Any) -> Any:
     return np.dtype(leaf) if isinstance(leaf, type) else leaf
 
 
-def _declared(x: Tensor) -> tuple[int | str | None, ...]:
+def _declared(x: Tensor) -> tuple[Any, ...]:
     return tuple(n.symbol and n.symbol.name if isinstance(n, Dim) else n for n in x.shape)
 
 

@@ -165,7 +165,7 @@ def to_scalar(x: Array) -> Any:
 
 def chunks(x: Array, size: int, axis: int) -> tuple[Array, ...]:
     total = x.shape[axis]
-    return core.split(x, [min(size, total - at) for at in range(0, total, size)], axis)
+    return core.split(x, tuple(min(size, total - at) for at in range(0, total, size)), axis)
 
 
 def flattened(x: Array, first: int, last: int) -> Array:

@@ -8,6 +8,7 @@ import re
 from collections.abc import Callable
 from typing import Any
 
+from irc import core
 from irc.errors import UnsupportedError
 from irc.eval.helpers import HELPERS
 from irc.ir.nodes import Prim, Token
@@ -48,6 +49,8 @@ def _with_trailing_settings(cls: type[Operator]) -> Callable[..., Any]:
 
 def _function(prim: Prim) -> Callable[..., Any]:
     name, cls = prim.name, operators().get(prim.name)
+    if name == "Identity" and prim.attributes.get("stop_gradient"):
+        return core.stop_gradient
     if _IN_PLACE.fullmatch(name):
         raise UnsupportedError(f"{name} (it changes a weight in place)")
     if name in newer.FUNCTIONS and (cls is None or prim.settings_trail or name == "Cast"):

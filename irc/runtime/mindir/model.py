@@ -162,4 +162,4 @@ def write_mindir(
     writer.write(module, path)
     nodes = (node for graph in Scopes(module.entry).graphs for node in uses(graph))
     names = {n.value.name for n in nodes if isinstance(n, Const) and isinstance(n.value, Builtin)}
-    return sorted(name for name in names if "." in name or name in ("min", "max")) * portable
+    return sorted(name for name in names if "." in name) * portable

@@ -50,6 +50,11 @@ def _broadcast(to: Builder, x: Tensor, *, shape: dims.Shape) -> Any:
     return to.op("Tile", x, tuple(b if dims.same(a, 1) else 1 for a, b in pairs))
 
 
+def _sizes(to: Builder, *, sizes: dims.Shape, shape: dims.Shape, dtype: Any) -> Any:
+    scalars = [to.op("ScalarToTensor", size, dtype_number(dtype)) for size in sizes]
+    return to.op("Reshape", to.op("Stack", tuple(scalars), axis=0), shape) if shape else scalars[0]
+
+
 def _slice(to: Builder, x: Tensor, *, starts: Any, sizes: Any, steps: Any) -> Any:
     ends = tuple(a + n * step for a, n, step in zip(starts, sizes, steps, strict=True))
     masks = dict.fromkeys(operators()["StridedSlice"].parameters, 0)
@@ -72,7 +77,7 @@ def _matmul(to: Builder, a: Tensor, b: Tensor) -> Any:
     return to.op("BatchMatMul", *pair, **flags)
 
 
-def _from_start(to: Builder, indices: Tensor, size: Any) -> Any:
+def _from_start(to: Builder, indices: Any, size: Any) -> Any:
     return to.compose(lambda: core.where(indices < 0, indices + size, indices))[0]
 
 
@@ -148,6 +153,8 @@ ENTRIES: dict[str, Entry] = {
     "CoreReshape": lambda to, x, *, shape: to.op("Reshape", x, tuple(shape)),
     "CoreTranspose": lambda to, x, *, perm: to.op("Transpose", x, tuple(perm)),
     "CoreBroadcast": _broadcast,
+    "CoreSizes": _sizes,
+    "CoreIota": lambda to, *, size: to.op("Range", 0, size, 1, maxlen=2**31 - 1),
     "CoreSlice": _slice,
     "CorePad": _composed(_pad),
     "CoreFlip": lambda to, x, *, axes: to.op("ReverseV2", x, axis=tuple(axes)),
@@ -187,6 +194,8 @@ ENTRIES: dict[str, Entry] = {
     ),
     "CoreMaxPoolPositions": _composed(pooling.positions_composed),
     "CoreLayerNorm": _composed(fused.layer_norm_in_steps),
+    # MindSpore infers no type for its own StopGradient in a file; irc reads this attribute.
+    "StopGradient": lambda to, x: to.op("Identity", x, stop_gradient=True),
     "Softmax": lambda to, x, *, axis: to.op("Softmax", x, axis=(axis,)),
 }
 
