@@ -316,11 +316,11 @@ def differ(a: Size, b: Size) -> bool:
 
 
 def same_shape(a: Sequence[Size], b: Sequence[Size]) -> bool:
-    return len(a) == len(b) and all(map(same, a, b))
+    return a is b or (len(a) == len(b) and all(map(same, a, b)))
 
 
 def shapes_differ(a: Sequence[Size], b: Sequence[Size]) -> bool:
-    return len(a) != len(b) or any(map(differ, a, b))
+    return a is not b and (len(a) != len(b) or any(map(differ, a, b)))
 
 
 def is_static(shape: Sequence[Size]) -> bool:

@@ -1,11 +1,13 @@
 """The `irc` command. Each subcommand is `command` in a module of its name, imported on use."""
 
+import gc
 import os
 import sys
 from importlib import import_module
 
 import click
 
+from irc import progress
 from irc._version import __version__
 from irc.errors import Error
 
@@ -57,6 +59,7 @@ class _Commands(click.Group):
         try:
             return super().invoke(ctx)
         except Error as error:
+            progress.clear()
             if ctx.meta.get("debug"):
                 raise
             click.echo(f"error: {error}", err=True)
@@ -81,4 +84,7 @@ def cli() -> None:
 
 
 def main() -> None:
+    # A graph is millions of objects that stay alive, and looking them over again frees nothing.
+    gc.set_threshold(50_000, 20, 100)
+    progress.enable()
     cli(prog_name="irc")

@@ -4,7 +4,9 @@ from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass, field
 from typing import Any
 
-from irc import dims
+import numpy as np
+
+from irc import dims, progress
 from irc.core.tensor import Equation, NDArray, Tensor, Type, constant, map_sizes, next_serial
 from irc.dims import Dim, Shape, Size, Symbol
 
@@ -22,6 +24,7 @@ class Graph:
     equations: list[Equation]
     outputs: list[Tensor]
     _released: list[list[Tensor]] | None = field(default=None, init=False)
+    _plan: "_Plan | None" = field(default=None, init=False)
 
     @property
     def released(self) -> list[list[Tensor]]:
@@ -132,7 +135,8 @@ def interpret(
                 learn_sizes(sizes, tensor.shape, result.shape)
 
     define(graph.inputs, args)
-    for equation, released in zip(graph.equations, graph.released, strict=True):
+    steps = zip(graph.equations, graph.released, strict=True)
+    for equation, released in progress.tracked(steps, len(graph.equations), "transforming"):
         inputs = [values[x] if x.value is None else lift(x) for x in equation.inputs]
         define(equation.outputs, step(equation, inputs, params_with(equation, sizes)))
         if kept is None:
@@ -146,13 +150,46 @@ def replay(graph: Graph, args: Sequence[Tensor]) -> list[Tensor]:
     return interpret(graph, args, lambda e, xs, params: e.primitive.apply(xs, params), lambda x: x)
 
 
+class _Plan:
+    """What `execute` can work out once, for a graph that runs many times."""
+
+    def __init__(self, graph: Graph) -> None:
+        read = [*graph.outputs, *(x for equation in graph.equations for x in equation.inputs)]
+        # Read-only, so that a result which is a view of a constant is known to need a copy.
+        self.constants = {x: _read_only(x.value) for x in read if x.value is not None}
+        self.needs_sizes = any(equation.sources for equation in graph.equations)
+
+
+def _read_only(array: NDArray) -> NDArray:
+    view = array.view()
+    view.flags.writeable = False
+    return view
+
+
 def execute(
     graph: Graph, arrays: Sequence[NDArray], kept: dict[Tensor, Any] | None = None
 ) -> list[NDArray]:
-    """Run the graph's kernels."""
-    return interpret(
-        graph, arrays, lambda e, xs, params: e.primitive.run(xs, params), lambda x: x.value, kept
-    )
+    """Run the graph's kernels. This is `interpret` with the least work for each equation."""
+    plan = graph._plan = graph._plan or _Plan(graph)
+    values = plan.constants | dict(zip(graph.inputs, arrays, strict=True))
+    sizes: Sizes = {}
+    if plan.needs_sizes:
+        for x in graph.inputs:
+            learn_sizes(sizes, x.shape, values[x].shape)
+    with np.errstate(all="ignore"):
+        for equation, released in zip(graph.equations, graph.released, strict=True):
+            params = params_with(equation, sizes) if equation.sources else equation.params
+            results = equation.primitive.compute([values[x] for x in equation.inputs], params)
+            for position, y in enumerate(equation.outputs):
+                values[y] = results[position]
+                if plan.needs_sizes:
+                    learn_sizes(sizes, y.shape, values[y].shape)
+            if kept is None:
+                for x in released:
+                    del values[x]
+    if kept is not None:
+        kept.update((x, array) for x, array in values.items() if x.value is None)
+    return [values[x] for x in graph.outputs]
 
 
 def realize(

@@ -108,9 +108,13 @@ class Primitive:
         return results if self.multiple else results[0]
 
     def run(self, arrays: Sequence[NDArray], params: dict[str, Any]) -> list[NDArray]:
+        with np.errstate(all="ignore"):
+            return self.compute(arrays, params)
+
+    def compute(self, arrays: Sequence[NDArray], params: dict[str, Any]) -> list[NDArray]:
+        """`run`, for a caller that has silenced NumPy's warnings."""
         try:
-            with np.errstate(all="ignore"):
-                result = self.kernel(*arrays, **params)
+            result = self.kernel(*arrays, **params)
         except Error:
             raise
         except (IndexError, ValueError, OverflowError, MemoryError) as error:
@@ -132,7 +136,7 @@ class Primitive:
     def _gives_zero(self, inputs: Sequence[Tensor]) -> bool:
         if self.additive:
             return all(map(is_symbolic_zero, inputs[self.additive]))
-        return any(is_symbolic_zero(inputs[position]) for position in self.linear)
+        return any(map(is_symbolic_zero, map(inputs.__getitem__, self.linear)))
 
     def _on_sizes(self, inputs: Sequence[Tensor], params: dict[str, Any], out: Any) -> Any:
         if out.dtype.kind not in "ib" or not _is_small(out.shape):
@@ -169,7 +173,7 @@ def symbolic_zero(dtype: DType, shape: Shape) -> Tensor:
 
 
 def is_symbolic_zero(x: Tensor) -> bool:
-    return made_by(x, ZERO)
+    return x.equation is not None and x.equation.primitive is ZERO
 
 
 def _lower_sizes(emit: Emitter, *, sizes: Shape, shape: Shape, dtype: DType) -> Wire:

@@ -5,6 +5,7 @@ from functools import partial
 from itertools import count
 from pathlib import Path
 
+from irc import progress
 from irc.errors import CompileError, Error, did_you_mean
 from irc.files import StrPath, make_folder, write_bytes
 from irc.frontend.registry import Registration, compile_rule, load_definitions
@@ -35,7 +36,8 @@ def compile_rules(
 ) -> Iterator[tuple[str, Module]]:
     """Yield each operator with its module. The errors of all broken rules come at the end."""
     errors: dict[str, CompileError] = {}
-    for rule in rules:
+    rules = list(rules)
+    for rule in progress.tracked(rules, len(rules), "compiling rules"):
         try:
             module = compile_rule(rule)
         except CompileError as error:

@@ -13,7 +13,7 @@ from typing import Any
 
 import numpy as np
 
-from irc import dims, tree
+from irc import dims, progress, tree
 from irc.core import asarray
 from irc.core.graph import Graph, close, placeholder
 from irc.core.tensor import NDArray, Tensor, constant, next_serial
@@ -187,7 +187,7 @@ class OnnxEmitter:
         def read(x: Tensor) -> Wire:
             return wires[x] if x.value is None else self.constant(x.value, x.dtype)
 
-        for equation in graph.equations:
+        for equation in progress.tracked(graph.equations, len(graph.equations), "lowering"):
             primitive = equation.primitive
             lowering = CONTROL_FLOW.get(primitive, primitive.lower)
             if lowering is None:

@@ -7,6 +7,7 @@ import numpy as np
 import onnx
 from onnx import helper, numpy_helper
 
+from irc import progress
 from irc.dims import Dim
 from irc.onnx.wires import Node, Region, Wire
 
@@ -55,7 +56,7 @@ def _value_info(wire: Wire, names: Names, named: bool) -> onnx.ValueInfoProto:
 
 def fill_graph(graph: onnx.GraphProto, region: Region, names: Names, *, main: bool) -> None:
     graph.input.extend(_value_info(x, names, main) for x in region.inputs)
-    for node in region.nodes:
+    for node in progress.tracked(region.nodes, len(region.nodes), "writing"):
         _fill_node(graph.node.add(), node, names)
     graph.output.extend(_value_info(x, names, main) for x in region.outputs)
 

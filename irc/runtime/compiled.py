@@ -9,10 +9,11 @@ import numpy as np
 
 from irc import dtypes, tree
 from irc.core import asarray, is_array
+from irc.core.convert import unwrap
 from irc.core.graph import execute
 from irc.core.spec import Spec
 from irc.core.staged import Staged
-from irc.core.tensor import NDArray, Tensor
+from irc.core.tensor import NDArray, Tensor, constant
 from irc.errors import ArgumentError
 from irc.runtime.staging import stage
 from irc.transforms.optimize import tune
@@ -27,7 +28,8 @@ def _numpy_runner(staged: Staged) -> Runner:
     graph, weights = tune(staged.graph), list(staged.weights.values())
 
     def run(arrays: Sequence[NDArray]) -> list[NDArray]:
-        return [np.array(x) for x in execute(graph, [*arrays, *weights])]
+        given = [*arrays, *weights]
+        return unwrap(list(map(constant, execute(graph, given))), given)
 
     return run
 

@@ -9,7 +9,7 @@ from collections.abc import Callable, Sequence
 from contextvars import ContextVar
 from typing import Any
 
-from irc import core, dims, tree
+from irc import core, dims, progress, tree
 from irc.core.call import CALL
 from irc.core.control import COND, SCAN, WHILE
 from irc.core.graph import collect, realize
@@ -51,7 +51,7 @@ def pullback(
     for output, cotangent in zip(outputs, cotangents, strict=True):
         if output in active:
             _accumulate(found, output, _conformed(cotangent, output, "a cotangent"))
-    for equation in reversed(equations):
+    for equation in progress.tracked(reversed(equations), len(equations), "differentiating"):
         douts = [_dense(found.get(y)) for y in equation.outputs]
         wanted = [x in active for x in equation.inputs]
         if any(wanted) and any(dout is not None for dout in douts):

@@ -10,6 +10,7 @@ import onnx
 from google.protobuf.message import DecodeError
 from onnx import AttributeProto
 
+from irc import progress
 from irc.core.spec import Spec
 from irc.core.tensor import NDArray
 from irc.errors import FormatError, UnsupportedError, prefixed
@@ -108,7 +109,8 @@ def _read_graph(proto: onnx.GraphProto, tensors: TensorReader) -> Graph:
     stored += [(_text(t.values.name), tensors.sparse(t)) for t in proto.sparse_initializer]
     _check_unique([name for name, _ in stored])
     inputs, outputs = (_texts(v.name for v in side) for side in (proto.input, proto.output))
-    graph = _ordered(inputs, outputs, dict(stored), [_read_node(n, tensors) for n in proto.node])
+    nodes = progress.tracked(proto.node, len(proto.node), "reading")
+    graph = _ordered(inputs, outputs, dict(stored), [_read_node(n, tensors) for n in nodes])
     graph.output_sizes = tuple(
         tuple(map(_size, v.type.tensor_type.shape.dim)) for v in proto.output
     )

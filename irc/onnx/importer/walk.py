@@ -4,7 +4,7 @@ from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from typing import Any
 
-from irc import core, tree
+from irc import core, progress, tree
 from irc.errors import Error, FormatError, LimitError, UndecidedError, UnsupportedError
 from irc.onnx.importer import schemas
 from irc.onnx.importer.definitions import Attribute, Function, Graph, Node
@@ -31,7 +31,8 @@ class Frame:
         """`tap` may replace each tensor that a node of this graph makes."""
         values = {name: core.asarray(array) for name, array in graph.initializers.items()}
         values.update(given)
-        for node, released in zip(graph.nodes, graph.released, strict=True):
+        steps = zip(graph.nodes, graph.released, strict=True)
+        for node, released in progress.tracked(steps, len(graph.nodes), "running the nodes"):
             for name, result in zip(node.outputs, self._checked(node, values), strict=False):
                 if name:
                     values[name] = tap(name, result) if tap and core.is_array(result) else result

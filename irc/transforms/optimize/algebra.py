@@ -4,6 +4,7 @@ They keep derivatives as well. They may turn -0.0 into 0.0 or back.
 """
 
 import math
+import operator
 from typing import Any
 
 import numpy as np
@@ -29,9 +30,10 @@ def _spread(x: Tensor, *others: Tensor) -> Array:
 def _unspread(x: Tensor) -> Tensor:
     """The array that x is a broadcast of."""
     if x.value is None:
-        (inner,) = operands(x, "CoreBroadcast", "CoreReshape") or (x,)
-        padded = (1,) * (x.ndim - inner.ndim) + inner.shape
-        return inner if operands(x, "CoreBroadcast") or dims.same_shape(padded, x.shape) else x
+        if not (inner := operands(x, "CoreBroadcast", "CoreReshape")):
+            return x
+        padded = (1,) * (x.ndim - inner[0].ndim) + inner[0].shape
+        return inner[0] if operands(x, "CoreBroadcast") or dims.same_shape(padded, x.shape) else x
     if x.value.size > 1 and not all(x.value.strides):
         piece = x.value[tuple(slice(None if stride else 1) for stride in x.value.strides)]
         if piece.size < x.value.size:
@@ -43,7 +45,7 @@ def _unspread(x: Tensor) -> Tensor:
 def broadcast_last(site: Site, *xs: Tensor, **params: Any) -> Array:
     """f(broadcast(x), y) -> broadcast(f(x, y))."""
     smaller = list(map(_unspread, xs))
-    if all(a is b for a, b in zip(smaller, xs, strict=True)):
+    if all(map(operator.is_, smaller, xs)):
         return None
     return _spread(site.primitive(*smaller, **params), *xs)
 
@@ -53,7 +55,7 @@ def neutral_operand(site: Site, x: Tensor, y: Tensor) -> Array:
     """x + 0, 0 + x, x - 0, x * 1, 1 * x, x / 1, x ** 1, x and True, x or False -> x."""
     name = site.primitive.name
     neutral = name not in ("Add", "Sub", "LogicalOr")
-    if filling(y) == neutral:
+    if y.value is not None and filling(y) == neutral:
         return _spread(x, y)
     return (
         _spread(y, x) if filling(x) == neutral and name not in ("Sub", "RealDiv", "Pow") else None

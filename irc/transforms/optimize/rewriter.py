@@ -72,7 +72,7 @@ class Rewriter(Simplifier):
         results = super().copy(equation, inputs, params)
         for old, new in zip(equation.outputs, results, strict=True):
             # An equation that vanishes hands its own use of the operand to its readers.
-            self._uses[new] += self._current[old] - any(new is x for x in inputs)
+            self._uses[new] += self._current[old] - (id(new) in map(id, inputs))
         return results
 
     def rewrite(self, primitive: Primitive, inputs: list[Tensor], params: dict[str, Any]) -> Any:
