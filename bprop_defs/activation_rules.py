@@ -48,8 +48,8 @@ def bprop_tanh(x, out, dout):
 
 @bprops.register(P.TanhGrad)
 def bprop_tanh_grad(y, dy, out, dout):
-    dy_slope = dout * (1 - F.square(F.widen(y)))
-    return F.unbroadcast(F.conj(dout) * dy * F.conj(-2 * y), y), F.unbroadcast(dy_slope, dy)
+    dy_slope = dout * F.conj(1 - F.square(F.widen(y)))
+    return F.unbroadcast(dout * F.conj(-2 * y * dy), y), F.unbroadcast(dy_slope, dy)
 
 
 def exponential_slope(x, at_zero, width):

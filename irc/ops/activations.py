@@ -8,7 +8,15 @@ from irc.core import Array, fused
 from irc.errors import ArgumentError
 from irc.ops.attributes import ints, number, within
 from irc.ops.base import operator
-from irc.ops.layer_inputs import as_float, on_floats, other_axes, per_channel, ranked, shaped
+from irc.ops.layer_inputs import (
+    as_float,
+    on_floats,
+    on_reals,
+    other_axes,
+    per_channel,
+    ranked,
+    shaped,
+)
 
 SELU_SCALE, SELU_ALPHA = 1.0507009873554805, 1.6732632423543772
 _GELU_SCALE, _GELU_CUBIC = math.sqrt(2 / math.pi), 0.044715
@@ -96,10 +104,8 @@ def tanh(x: Array) -> Array:
 
 @operator("TanhGrad")
 def tanh_grad(y: Array, dy: Array) -> Array:
-    """dy conj(1 - y²)."""
-    return core.cast(
-        _like(dy, y) * core.conj(1 - core.square(core.widen(y))), core.result_type(y, dy)
-    )
+    """dy (1 - y²). Unlike SigmoidGrad, it leaves conjugating to its caller."""
+    return core.cast(_like(dy, y) * (1 - core.square(core.widen(y))), core.result_type(y, dy))
 
 
 @operator("Elu")
@@ -117,7 +123,7 @@ def elu_grad(dy: Array, y: Array) -> Array:
 
 
 @operator("SeLU")
-@on_floats
+@on_reals
 def selu(x: Array) -> Array:
     """Elu with the self-normalizing alpha and scale."""
     return SELU_SCALE * elu(x, alpha=SELU_ALPHA)
@@ -244,7 +250,7 @@ def hard_swish_grad(dy: Array, x: Array) -> Array:
     return _only(x > -3, _like(dy, x) * (1 + _only(x < 3, x / 3 - 0.5)))
 
 
-@operator("HShrink", lambd=within(0))
+@operator("HShrink")
 @on_floats
 def hard_shrink(x: Array, *, lambd: float = 0.5) -> Array:
     """0 where |x| <= lambd, else x."""
@@ -264,7 +270,7 @@ def _shrink_grad(dy: Array, x: Array, *, lambd: float = 0.5) -> Array:
     return core.where(core.absolute(x) <= lambd, 0, _like(dy, x))
 
 
-operator("HShrinkGrad", lambd=within(0))(_shrink_grad)
+operator("HShrinkGrad")(_shrink_grad)
 operator("SoftShrinkGrad", lambd=within(0))(_shrink_grad)
 
 

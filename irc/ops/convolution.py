@@ -15,7 +15,7 @@ from irc.ops.attributes import one_of, optional, positive
 from irc.ops.base import operator
 from irc.ops.layout import (
     FORMATS,
-    PAD_MODES,
+    any_pad_mode,
     channels_first,
     check_no_pad,
     check_shape,
@@ -35,7 +35,7 @@ def _converters(rank: int) -> dict[str, Any]:
         **dict.fromkeys(("stride", "dilation"), per_axis(rank)),
         "kernel_size": per_axis(rank, lead=()),
         "mode": one_of(1),
-        "pad_mode": PAD_MODES,
+        "pad_mode": any_pad_mode,
         "pad": pad_widths(rank),
         "pad_list": optional(pad_widths(rank, least=-1)),  # models write -1 for "not yet known"
         "output_padding": per_axis(rank, least=0),

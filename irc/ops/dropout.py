@@ -13,7 +13,7 @@ from irc.core import Array, fused
 from irc.errors import ArgumentError
 from irc.ops.attributes import number, within
 from irc.ops.base import operator
-from irc.ops.layer_inputs import as_float, on_floats, ranked, shaped
+from irc.ops.layer_inputs import as_float, on_floats, on_reals, ranked, shaped
 from irc.ops.random import uniform
 
 _BIT_VALUES = [1 << bit for bit in range(8)]
@@ -63,7 +63,7 @@ def dropout_grad(dy: Array, mask: Array, *, keep_prob: float = 0.5) -> Array:
 
 def _channel_dropout(name: str, rank: int) -> None:
     @operator(name, keep_prob=within(0, 1))
-    @on_floats
+    @on_reals
     def drop_channels(
         x: Array, step: Array | None = None, *, keep_prob: float = 0.5, seed: int = 0, stream: int
     ) -> tuple[Array, Array]:

@@ -39,6 +39,18 @@ def on_floats(function: Callable[..., Any]) -> Any:
     return wrapper
 
 
+def on_reals(function: Callable[..., Any]) -> Any:
+    """`on_floats`, where the first input may hold integers: then the results are truncated."""
+
+    @functools.wraps(function)
+    def wrapper(first: Array, *others: Any, **attributes: Any) -> Any:
+        dtype = core.dtype_of(first)
+        wide = core.cast(first, dtypes.FLOAT64) if dtype.kind in "iu" else first
+        return narrowed(on_floats(function)(wide, *others, **attributes), dtype)
+
+    return wrapper
+
+
 def shaped(x: Array, shape: Sequence[Any], name: str) -> Array:
     """x as a tensor, which must have this shape. A string names a size that may be any."""
     x = core.asarray(x)

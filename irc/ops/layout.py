@@ -13,7 +13,11 @@ from irc.ops.base import pullback
 
 FORMATS = {2: one_of("NCHW", "NHWC"), 3: one_of("NCDHW", "NDHWC")}
 SAME_OR_VALID = one_of("valid", "same")
-PAD_MODES = one_of("valid", "same", "pad")
+
+
+def any_pad_mode(value: Any) -> str:
+    """MindSpore's 3-D pools spell "pad" as "CALCULATED"."""
+    return "pad" if value == "CALCULATED" else one_of("valid", "same", "pad")(value)
 
 
 def per_axis(rank: int, least: int = 1, lead: tuple[int, ...] = (1, 1)) -> Converter:

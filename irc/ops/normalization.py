@@ -5,6 +5,7 @@ their own derivatives treat them as the functions of x that they are.
 """
 
 import math
+from functools import partial
 from typing import Any
 
 from irc import core, dims
@@ -35,7 +36,12 @@ def bias_add(x: Array, bias: Array, *, data_format: str = "NCHW") -> Array:
     return x + per_channel(bias, x, axis, "the bias")
 
 
-@operator("BiasAddGrad", data_format=_BIAS_FORMAT)
+def _format_by_channel_axis(op: Any, *inputs: Array) -> dict[str, Any]:
+    """MindSpore's rules take any format but NCHW to have its channels last."""
+    return {"data_format": "NHWC" if op.data_format == "NHWC" else "NCHW"}
+
+
+@operator("BiasAddGrad", derived=_format_by_channel_axis, data_format=_BIAS_FORMAT)
 def bias_add_grad(dy: Array, *, data_format: str = "NCHW") -> Array:
     """The sum over each channel."""
     axis = channel_axis(dy, data_format)
@@ -324,6 +330,14 @@ def _per_instance(vector: Array, x: Array, name: str) -> Array:
     return shaped(vector, (*ranked(x, 4, 5).shape[:2], 1, 1, *x.shape[4:]), name)
 
 
+def _by_given_statistics(
+    mean: Array, variance: Array, epsilon: float, x: Array, gamma: Array, beta: Array
+) -> Array:
+    mean, variance = _per_instance(mean, x, "the mean"), _per_instance(variance, x, "the variance")
+    gain = gamma * core.rsqrt(core.widen(variance) + epsilon)
+    return core.cast((core.widen(as_float(x)) - mean) * gain + beta, x.dtype)
+
+
 @operator("InstanceNormV2", epsilon=_EPSILON, momentum=_FRACTION)
 def instance_norm_v2(
     x: Array,
@@ -336,13 +350,17 @@ def instance_norm_v2(
     momentum: float = 0.1,
     epsilon: float = 1e-5,
 ) -> Triple:
-    """Standardize (N, C, H, W) or (N, C1, H, W, C0) over H and W, always by x's own statistics.
+    """Standardize (N, C, H, W) or (N, C1, H, W, C0) over H and W.
 
-    Gives y, the mean and 1 / sqrt(variance + epsilon); those two are zeros outside training.
+    Training uses x's own statistics, and gives y, the mean and 1 / sqrt(variance + epsilon).
+    Inference uses `mean` and `variance`, and gives y and two zeros.
     """
     gamma, beta = _per_instance(gamma, x, "gamma"), _per_instance(beta, x, "beta")
+    if not is_training:
+        zeros = core.zeros_like(gamma)
+        return _by_given_statistics(mean, variance, epsilon, x, gamma, beta), zeros, zeros
     y, *saved = _instance_norm(x, gamma, beta, (2, 3), epsilon)
-    return y, *narrowed(tuple(saved if is_training else core.zeros_like(saved)), gamma.dtype)
+    return y, *narrowed(tuple(saved), gamma.dtype)
 
 
 @operator("InstanceNormV2Grad", epsilon=_EPSILON)
@@ -358,9 +376,11 @@ def instance_norm_v2_grad(
     is_training: bool = True,
     epsilon: float = 1e-5,
 ) -> tuple[Array, ...]:
-    """dx, dgamma and dbeta. The statistics are computed again from x."""
+    """dx, dgamma and dbeta. In training, the statistics are computed again from x."""
     gamma = _per_instance(gamma, x, "gamma")
     primals = [x, gamma, core.zeros_like(gamma)]
+    if not is_training:
+        return pullback(partial(_by_given_statistics, mean, variance, epsilon), primals, dy)
     return pullback(lambda x, g, b: _instance_norm(x, g, b, (2, 3), epsilon)[0], primals, dy)
 
 

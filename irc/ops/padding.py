@@ -16,14 +16,16 @@ Widths = Sequence[Sequence[Size]]
 
 def _sources(size: Size, before: Size, after: Size, mode: str) -> Array:
     """For each position on a padded axis, the position that it copies."""
-    most = {"reflect": size - 1, "symmetric": size, "circular": size}.get(mode)
+    kept = size + dims.minimum(before, 0) + dims.minimum(after, 0)
+    most = {"reflect": size - 1, "symmetric": size, "circular": kept}.get(mode)
     if dims.same(size, 0) or (most is not None and dims.less(most, dims.maximum(before, after))):
         raise ArgumentError(f"{mode} padding of ({before}, {after}) is too wide for size {size}")
     at = core.arange(before + size + after) - before
     if mode == "edge":
         return core.clip(at, 0, size - 1)
     if mode == "circular":
-        return at % size
+        start = dims.maximum(-before, 0)  # what is cropped does not wrap round
+        return (at - start) % kept + start
     repeated = int(mode == "symmetric")
     mirrored = core.where(at < 0, -at - repeated, 2 * (size - 1) + repeated - at)
     # A width that only run time finds too large must fail, not count from the end.

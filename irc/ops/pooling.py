@@ -12,12 +12,12 @@ from irc.core import Array
 from irc.core.windows import Window
 from irc.dims import Shape
 from irc.errors import ArgumentError
-from irc.ops.attributes import boolean, ints, non_negative, optional
+from irc.ops.attributes import Converter, boolean, ints, non_negative, optional
 from irc.ops.base import operator
 from irc.ops.layout import (
     FORMATS,
-    PAD_MODES,
     SAME_OR_VALID,
+    any_pad_mode,
     channels_first,
     check_no_pad,
     check_shape,
@@ -28,8 +28,17 @@ from irc.ops.layout import (
     padded_window,
     per_axis,
     sizes_of,
+    spatial_sizes,
     transposed,
 )
+
+
+def _pads_3d(value: Any) -> Shape:
+    """Three widths stand for both sides of each axis."""
+    if isinstance(value, tuple | list) and len(value) == 3:
+        value = tuple(width for width in value for _ in range(2))
+    return pad_widths(3)(value)
+
 
 _2D: dict[str, Any] = {
     "kernel_size": per_axis(2),
@@ -39,8 +48,8 @@ _2D: dict[str, Any] = {
 }
 _3D: dict[str, Any] = {
     **dict.fromkeys(("kernel_size", "strides"), per_axis(3)),
-    **dict.fromkeys(("pad", "pads", "pad_list"), pad_widths(3)),
-    "pad_mode": PAD_MODES,
+    **dict.fromkeys(("pad", "pads", "pad_list"), _pads_3d),
+    "pad_mode": any_pad_mode,
     "ceil_mode": optional(boolean),
     "divisor_override": non_negative,
     "data_format": FORMATS[3],
@@ -485,7 +494,14 @@ def max_pool_3d_grad_with_argmax(
 
 
 def _define_unpooling(rank: int, layout: str) -> None:
-    converters: dict[str, Any] = _indexed(rank) | {"strides": per_axis(rank, least=0, lead=())}
+    def spatial_or_all(least: int) -> Converter:
+        """MindSpore also lists these for every axis, in the order of the data format."""
+        return lambda value: ints(rank + 2 if len(ints()(value)) == rank + 2 else rank, least)(
+            value
+        )
+
+    converters: dict[str, Any] = dict.fromkeys(("strides", "pads"), spatial_or_all(0))
+    converters |= {"ksize": spatial_or_all(1), "data_format": FORMATS[rank]}
     converters["output_shape"] = lambda value: (
         value if value == () else sizes_of(value, rank + 2, "it")
     )
@@ -507,6 +523,10 @@ def _define_unpooling(rank: int, layout: str) -> None:
         """
         check_shape("argmax", argmax, core.shape(x))
         x, argmax = channels_first(x, data_format), channels_first(argmax, data_format)
+        ksize, strides, pads = (
+            sizes if len(sizes) == rank else spatial_sizes(sizes, data_format)
+            for sizes in (ksize, strides, pads)
+        )
         steps = [stride or k for stride, k in zip(strides, ksize, strict=True)]
         axes = zip(x.shape[2:], steps, pads, ksize, strict=True)
         sizes = tuple((n - 1) * step - 2 * pad + k for n, step, pad, k in axes)

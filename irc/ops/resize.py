@@ -85,9 +85,18 @@ def _check_not_empty(sizes: Shape) -> None:
 
 
 def _resize(
-    x: Array, layout: str, size: Any, method: str, coordinates: str, scales: Sequence[Fraction] = ()
+    x: Array,
+    layout: str,
+    size: Any,
+    method: str,
+    coordinates: str,
+    scales: Sequence[Fraction] = (),
+    steps: int = 0,
 ) -> Array:
-    """The method is "nearest", "linear", "cubic" (a = -0.75) or "keys" (a = -0.5, renormalized)."""
+    """The method is "nearest", "linear", "cubic" (a = -0.75) or "keys" (a = -0.5, renormalized).
+
+    With `steps`, each place is rounded to one of that many for each pixel.
+    """
     check_shape("the input", x, layout)
     axes = [k for k, letter in enumerate(layout) if letter not in "NC"]
     y = x if method == "nearest" else floating(x)
@@ -96,9 +105,16 @@ def _resize(
     ):
         n, scale = x.shape[axis], scales[k] if scales else None
         _check_not_empty((n, count))
-        if dims.same(n, count) and scale in (None, 1):
+        if dims.same(n, count):
             continue
         numerators, denominator = _sources(n, count, coordinates, scale)
+        # Whatever the scale, a size that stays is a copy, and "nearest" doubles one by repeating.
+        for times in () if not scale else (1, 2) if method == "nearest" else (1,):
+            repeated = core.arange(count) // times * denominator
+            numerators = core.where(core.equal(count, times * n), repeated, numerators)
+        if steps:
+            numerators = (2 * steps * numerators + denominator) // (2 * denominator)
+            denominator = steps
         if method == "nearest":
             half = 0 if coordinates == "asymmetric" else denominator
             y = core.take(
@@ -151,13 +167,20 @@ def resize_bilinear_grad(
     return _grad_like(dy, x, "NCHW", "linear", _coordinates(align_corners, half_pixel_centers))
 
 
+def _bicubic(align_corners: bool, half_pixel_centers: bool) -> tuple[str, str, tuple[()], int]:
+    method = "keys" if half_pixel_centers else "cubic"
+    return method, _coordinates(align_corners, half_pixel_centers), (), 1024
+
+
 @operator("ResizeBicubic")
 def resize_bicubic(
     x: Array, size: Any, *, align_corners: bool = False, half_pixel_centers: bool = False
 ) -> Array:
-    """Bicubic resizing of NCHW images: a is -0.75, or -0.5 with half-pixel centres."""
-    method = "keys" if half_pixel_centers else "cubic"
-    return _resize(x, "NCHW", size, method, _coordinates(align_corners, half_pixel_centers))
+    """Bicubic resizing of NCHW images: a is -0.75, or -0.5 with half-pixel centres.
+
+    As in MindSpore, places are rounded to 1/1024 of a pixel. ResizeV2's "cubic" does not round.
+    """
+    return _resize(x, "NCHW", size, *_bicubic(align_corners, half_pixel_centers))
 
 
 @operator("ResizeBicubicGrad")
@@ -165,8 +188,7 @@ def resize_bicubic_grad(
     dy: Array, x: Array, *, align_corners: bool = False, half_pixel_centers: bool = False
 ) -> Array:
     """ResizeBicubic's gradient."""
-    method = "keys" if half_pixel_centers else "cubic"
-    return _grad_like(dy, x, "NCHW", method, _coordinates(align_corners, half_pixel_centers))
+    return _grad_like(dy, x, "NCHW", *_bicubic(align_corners, half_pixel_centers))
 
 
 _MODES = one_of("align_corners", "half_pixel", "asymmetric")

@@ -38,9 +38,13 @@ SAMPLES: dict[str, list[Case]] = {
     "InstanceNormGrad": [case(_X, _X, _C, normal(6), positive(6))],
     "InstanceNormV2": [
         case(_X, *[_EACH] * 4),
-        case(normal(1, 2, 2, 2, 2), *[_BLOCKED] * 4, is_training=False, epsilon=0.1),
+        case(normal(1, 2, 2, 2, 2), *[_BLOCKED] * 4, epsilon=0.1),
+        case(_X, *[_EACH] * 3, positive(2, 3, 1, 1), is_training=False),
     ],
-    "InstanceNormV2Grad": [case(_X, _X, *[_EACH] * 5)],
+    "InstanceNormV2Grad": [
+        case(_X, _X, *[_EACH] * 5),
+        case(_X, _X, _EACH, _EACH, positive(2, 3, 1, 1), _EACH, _EACH, is_training=False),
+    ],
     "L2Normalize": [
         case(positive(2, 3)),
         case(normal(2, 2, 3), axis=(1, 2)),

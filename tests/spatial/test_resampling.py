@@ -60,12 +60,32 @@ def test_resizing_matches_onnxruntime(run, x, mode, centres, size):
         coordinate_transformation_mode=centres,
         **more,
     )
-    assert_allclose(run(lambda x: ours(x, size), x), want, atol=2e-5)
+    assert_allclose(run(lambda x: ours(x, size), x), want, atol=5e-3 if mode == "cubic" else 2e-5)
+
+
+def test_bicubic_places_are_rounded_to_1024ths(run):
+    ramp = np.arange(8, dtype="float32").reshape(1, 1, 1, 8)
+    got = run(lambda x: P.ResizeBicubic(half_pixel_centers=True)(x, (1, 5)), ramp)
+    assert_allclose(got[0, 0, 0, 1], 1 + 922 / 1024, atol=1e-5)  # and not 1.9
+
+
+@pytest.mark.parametrize(
+    ("op", "want"),
+    [
+        (P.UpsampleNearest3D(scales=(1.0, 1.0, 1.1)), [0, 1, 2, 3, 4]),
+        (P.UpsampleTrilinear3D(scales=(1.0, 1.0, 1.1)), [0, 1, 2, 3, 4]),
+        (P.UpsampleNearest3D(scales=(1.0, 1.0, 2.1)), [0, 0, 1, 1, 2, 2, 3, 3, 4, 4]),
+    ],
+)
+def test_a_scale_that_keeps_or_doubles_a_size(run_unsized, op, want):
+    ramp = np.arange(5, dtype="float32").reshape(1, 1, 1, 1, 5)
+    assert_allclose(op(ramp).ravel(), want)
+    assert_allclose(run_unsized(op, [ramp], [[4]])[0].ravel(), want)
 
 
 def test_a_scale_places_the_samples_even_when_the_size_is_rounded(x):
-    want = onnx_node("Resize", x[None], None, np.float32([1, 1, 1.25, 1.5, 0.75]), mode="linear")
-    assert_allclose(P.UpsampleTrilinear3D(scales=(1.25, 1.5, 0.75))(x[None]), want, atol=1e-5)
+    want = onnx_node("Resize", x[None], None, np.float32([1, 1, 1.75, 1.5, 0.75]), mode="linear")
+    assert_allclose(P.UpsampleTrilinear3D(scales=(1.75, 1.5, 0.75))(x[None]), want, atol=1e-5)
 
 
 def test_area_resizing_is_the_mean_of_a_common_refinement(run, x):
