@@ -8,4 +8,4 @@ CALL_DEPTH = 10_000  # calls in progress in the interpreter; a tail call does no
 BRANCH_DEPTH = 64  # nested conditions that depend on data, while tracing
 SEQUENCE_ITEMS = 10_000_000  # items of a tuple, list or string that a program builds
 MODEL_NODES = 2_000_000  # nodes of an ONNX model once its local functions are expanded
-SPARSE_BYTES = 2**30  # one sparse tensor of an ONNX model, made dense
+FILLED_BYTES = 2**30  # one tensor that an ONNX model makes from next to no data, such as a Range

@@ -70,7 +70,7 @@ def outcomes(pattern: str = "", traced: bool = False) -> Iterator[tuple[str, str
     """Each case's name, its outcome and the reason."""
     with warnings.catch_warnings():
         warnings.simplefilter("ignore")
-        cases = collect_testcases(None)  # type: ignore[arg-type]
+        cases = collect_testcases(None)
     with tempfile.TemporaryDirectory() as folder:
         for case in cases:
             if re.search(pattern, case.name):

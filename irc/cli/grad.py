@@ -1,6 +1,5 @@
 """`irc grad`."""
 
-import math
 import warnings
 from collections import defaultdict
 from collections.abc import Iterator
@@ -72,12 +71,11 @@ def _plain(name: str) -> str:
 
 
 def _report(result: "GradientModel", output: Path) -> Iterator[str]:
-    shapes = [spec.shape for spec in result.targets.values()]
-    values = sum(math.prod(s) for s in shapes if all(isinstance(n, int) for n in s))  # type: ignore[arg-type]
+    count, size = len(result.targets), ""
+    if result.targets.keys() <= result.weights.keys():
+        size = f" ({sum(result.weights[name].size for name in result.targets):,} values)"
     yield f"differentiated {result.objective}"
-    yield f"with respect to {len(shapes)} tensor{'s' * (len(shapes) > 1)}" + (
-        f" ({values:,} values):" if result.targets.keys() <= result.weights.keys() else ":"
-    )
+    yield f"with respect to {count} tensor{'s' * (count > 1)}{size}:"
     for name, spec in result.targets.items():
         sizes = ", ".join("?" if n is None else _plain(str(n)) for n in spec.shape)
         yield f"  {_plain(name)}  {spec.dtype}[{sizes}]"

@@ -59,7 +59,7 @@ def update_weights(
 
 def _new_values(model: Model, weights: Mapping[str, Any] | files.StrPath) -> dict[str, NDArray]:
     loaders: Mapping[Any, Callable[[], Any]] = (
-        {key: (lambda value=value: value) for key, value in weights.items()}  # type: ignore[misc]
+        {key: (lambda value=value: value) for key, value in weights.items()}
         if isinstance(weights, Mapping)
         else read_arrays(Path(weights))
     )
@@ -137,4 +137,4 @@ def _write_data(path: Path, location: str, external: External) -> None:
         for array, place in external:
             file.write(bytes(-file.tell() % _ALIGNMENT))
             place(location, file.tell(), array.nbytes)
-            file.write(_raw(array))
+            file.write(_raw(array).data)

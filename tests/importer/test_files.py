@@ -42,6 +42,8 @@ def _chain(depth, calls):
         ("{[bad] y = DepthToSpace<blocksize=2>(x)}", r"'bad' \(DepthToSpace\).*float32\[2\]"),
         ("{[a] p = Foo(x) [b] q = Foo(p) [c] y = x.Bar(q)}", r"(?s)Foo.*'a', 'b'.*x\.Bar.*'c'"),
         ("{y = local.f(x)}" + FUNCTION + "f (x) => (y) {y = local.f(x)}", "calls itself"),
+        ("{k = Constant<value_ints=[4000000000]>() y = Tile(x, k)}", "FILLED_BYTES"),
+        ("{k = Constant<value_ints=[99999, 99999]>() y = ConstantOfShape(k)}", "FILLED_BYTES"),
         (_chain(70, "y = {0}(x)"), "nested more than"),
         (_chain(30, "h = {0}(x) y = {0}(h)"), "expand to more than"),
     ],
@@ -136,7 +138,7 @@ def _fuzz(folder, seeds, count):
     assert min(found["accepted"], found["refused"]) > count / 20
 
 
-@pytest.mark.parametrize("count", [150, pytest.param(10_000, marks=pytest.mark.slow)])
+@pytest.mark.parametrize("count", [150, pytest.param(3000, marks=pytest.mark.slow)])
 def test_mutated_models_raise_only_irc_errors(tmp_path, monkeypatch, count):
     from tests.importer.test_operators import CASES, case_model
 

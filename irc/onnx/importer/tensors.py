@@ -10,8 +10,9 @@ import numpy as np
 from google.protobuf.message import Message
 from onnx import ModelProto, SparseTensorProto, TensorProto, helper, numpy_helper
 
-from irc import dtypes, limits
+from irc import dims, dtypes, limits
 from irc.core.tensor import NDArray
+from irc.dims import Shape
 from irc.dtypes import DType
 from irc.errors import FormatError, LimitError, UnsupportedError, prefixed
 from irc.external_data import locate_external
@@ -19,8 +20,9 @@ from irc.external_data import locate_external
 TYPE_CODES = {
     dtype: helper.np_dtype_to_tensor_dtype(dtype) for dtype in dtypes.SUPPORTED if dtype.kind != "c"
 }
-_DTYPES = {code: dtype for dtype, code in TYPE_CODES.items()}
+_DTYPES: dict[int, DType] = {code: dtype for dtype, code in TYPE_CODES.items()}
 _MOST_AXES = 32
+_MOST_GROWTH = 4096
 
 
 def type_name(code: int) -> str:
@@ -32,6 +34,17 @@ def dtype_for(code: int) -> DType:
     if code not in _DTYPES:
         raise UnsupportedError(f"the element type {type_name(code)} is not supported")
     return _DTYPES[code]
+
+
+def check_filled(shape: Shape, source: Any) -> None:
+    """Refuse to blow a small array up, so that a tiny file cannot ask for all of the memory."""
+    if dims.is_static((*shape, *source.shape)):
+        count, given = math.prod(shape), math.prod(source.shape)
+        if count * source.dtype.itemsize > limits.FILLED_BYTES and count > _MOST_GROWTH * given:
+            raise LimitError(
+                f"it fills an array of shape {shape}, which is over the "
+                f"{limits.FILLED_BYTES:,} bytes of irc.limits.FILLED_BYTES"
+            )
 
 
 class TensorReader:
@@ -66,8 +79,7 @@ class TensorReader:
     def sparse(self, proto: SparseTensorProto) -> NDArray:
         values, indices = self.dense(proto.values), self.dense(proto.indices)
         shape = _checked_shape(proto.dims)
-        if math.prod(shape) * values.itemsize > limits.SPARSE_BYTES:
-            raise LimitError(f"the sparse tensor {proto.values.name!r} of shape {shape} is too big")
+        check_filled(shape, values)
         dense = np.zeros(shape, values.dtype)
         try:
             if indices.ndim == 2:

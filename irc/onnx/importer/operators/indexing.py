@@ -7,6 +7,7 @@ from irc import core, dims
 from irc.core import Array
 from irc.errors import ArgumentError, UnsupportedError
 from irc.onnx.importer.registry import choose, onnx_op
+from irc.onnx.importer.tensors import check_filled
 
 _COMBINATIONS = {"none": "set", "add": "add", "max": "max", "min": "min", "mul": "mul"}
 
@@ -115,6 +116,7 @@ def non_zero(x: Array) -> Array:
 @onnx_op("OneHot", since=11)
 def one_hot(indices: Array, depth: Array, values: Array, *, axis: int = -1) -> Array:
     indices, size = core.cast(indices, "int64"), core.as_size(core.cast(depth, "int64"))
+    check_filled((*indices.shape, size), indices)
     hot = core.one_hot(core.where(indices < 0, indices + size, indices), size, "bool")
     return core.where(core.moveaxis(hot, -1, axis), values[1], values[0])
 

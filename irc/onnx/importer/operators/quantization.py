@@ -99,7 +99,8 @@ def conv_integer(
 
 @onnx_op("QLinearConv", like=conv)
 def qlinear_conv(*inputs: Array, **geometry: Any) -> Array:
-    x, x_scale, x_zero, w, w_scale, w_zero, y_scale, y_zero, bias = (*inputs, None)[:9]
+    x, x_scale, x_zero, w, w_scale, w_zero, y_scale, y_zero = inputs[:8]
+    bias = inputs[8] if inputs[8:] else None
     total = conv_integer(x, w, x_zero, w_zero, **geometry)
     total = total if bias is None else total + per_channel(bias, total)
     real = total * (x_scale * _lined_up(w_scale, total, 1) / y_scale)

@@ -12,6 +12,7 @@ from irc.core import Array
 from irc.dims import Size
 from irc.errors import ArgumentError, UnsupportedError
 from irc.onnx.importer.registry import check_choice, choose, onnx_op
+from irc.onnx.importer.tensors import check_filled
 
 _MOST_UNROLLED_TAPS = 8
 _ROUNDINGS: dict[str, Callable[[Array], Array]] = {
@@ -141,6 +142,8 @@ def resize(
     crops = coordinate_transformation_mode == "tf_crop_and_resize"
     old = [x.shape[axis] for axis in axes]
     new, factors = _targets(old, scales, sizes, keep_aspect_ratio_policy)
+    resized = dict(zip(axes, new, strict=True))
+    check_filled(tuple(resized.get(axis, size) for axis, size in enumerate(x.shape)), x)
     y, outside = core.widen(x), core.asarray(False)
     for k, axis in enumerate(axes):
         region = (roi[k], roi[len(axes) + k]) if crops else (0, 1)

@@ -53,11 +53,11 @@ def erase(items: list[Array], position: Array = -1) -> list[Array]:
 def split_to(x: Array, sizes: Array = None, *, axis: int = 0, keepdims: int = 1) -> list[Array]:
     total = x.shape[core.normalize_axis(axis, x.ndim)]
     if sizes is None:
-        return list(core.split(x, [1] * total, axis) if keepdims else core.unstack(x, axis))
+        return list(core.split(x, (1,) * total, axis) if keepdims else core.unstack(x, axis))
     if sizes.ndim:
         return list(split(x, sizes, axis=axis, output_count=len(sizes)))
     each = core.as_int(sizes, "the size of the parts")
-    return list(core.split(x, [min(each, total - k) for k in range(0, total, each)], axis))
+    return list(core.split(x, tuple(min(each, total - k) for k in range(0, total, each)), axis))
 
 
 @onnx_op("ConcatFromSequence")

@@ -10,7 +10,7 @@ from irc.core import Array
 from irc.core.primitive import known_sizes, sizes_tensor
 from irc.errors import ArgumentError
 from irc.onnx.importer.registry import choose, onnx_op
-from irc.onnx.importer.tensors import dtype_for
+from irc.onnx.importer.tensors import check_filled, dtype_for
 
 _NO_END = 2**31 - 1  # exporters spell "to the end" as this or more
 
@@ -132,19 +132,23 @@ def slice_(
 
 @onnx_op("Expand")
 def expand(x: Array, shape: Array) -> Array:
-    return core.broadcast_to(x, dims.broadcast_shapes(x.shape, core.as_shape(shape)))
+    sizes = dims.broadcast_shapes(x.shape, core.as_shape(shape))
+    check_filled(sizes, x)
+    return core.broadcast_to(x, sizes)
 
 
 @onnx_op("Tile", since=6)
 def tile(x: Array, repeats: Array) -> Array:
     if len(repeats) != x.ndim:
         raise ArgumentError(f"it has {len(repeats)} repeats for rank {x.ndim}")
-    return core.tile(x, repeats)
+    counts = core.as_shape(repeats)
+    check_filled(tuple(a * b for a, b in zip(counts, x.shape, strict=True)), x)
+    return core.tile(x, counts)
 
 
 @onnx_op("ConstantOfShape")
 def constant_of_shape(shape: Array, *, value: Any = None) -> Array:
-    return core.broadcast_to(np.float32(0) if value is None else value.reshape(()), shape)
+    return expand(core.asarray(np.float32(0) if value is None else value.reshape(())), shape)
 
 
 @onnx_op("EyeLike")
@@ -161,7 +165,9 @@ def range_(start: Array, limit: Array, delta: Array, *, stash_type: int = 1) -> 
         count = core.cast(core.ceil((limit - start) / delta), "int64")
     else:
         count = -((start - limit) // delta)
-    return core.cast(start + core.arange(core.maximum(count, 0), start.dtype) * delta, dtype)
+    size = core.as_size(core.maximum(count, 0))
+    check_filled((size,), core.asarray(0))
+    return core.cast(start + core.arange(size, start.dtype) * delta, dtype)
 
 
 @onnx_op("Trilu")
@@ -204,6 +210,7 @@ def pad(
     spread = [pairs.get(axis, (0, 0)) for axis in range(x.ndim)]
     grown = [[dims.maximum(width, 0) for width in pair] for pair in spread]
     cuts = [[dims.maximum(-width, 0) for width in pair] for pair in spread]
+    check_filled(tuple(n + sum(pair) for n, pair in zip(x.shape, grown, strict=True)), x)
     if source is None:
         fill = core.cast(value, x.dtype) if fill is None else core.reshape(fill, ())
         padded = core.pad(x, grown)

@@ -87,7 +87,7 @@ def conv_transpose(
 
 
 def _pooling(x: Array, *attributes: Any, auto_pad: str, ceil_mode: int) -> dict[str, Any]:
-    window = window_for(x.shape[2:], *attributes, auto_pad=auto_pad)
+    window = window_for(x.shape[2:], *(*attributes, auto_pad))
     return window._asdict() | {"ceil_mode": bool(ceil_mode) and auto_pad in ("NOTSET", "")}
 
 
