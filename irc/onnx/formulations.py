@@ -8,17 +8,30 @@ import numpy as np
 from irc import dims
 from irc.dims import Shape
 from irc.dtypes import FLOAT32, FLOAT64, INT64
-from irc.onnx.control import own_outputs
+from irc.onnx.control import if_finite
 from irc.onnx.mends import mend
 from irc.onnx.wires import Node, Wire
 
 _FAST = (FLOAT32, FLOAT64)
 _UNKNOWN_SIZE = 16  # what a size counts as when choosing by the number of elements
+_WIDE = 384  # columns
 _LARGE = 4096  # elements, from which an If costs less than it can save
 
 
 def _elements(shape: Shape) -> int:
     return math.prod(size if isinstance(size, int) else _UNKNOWN_SIZE for size in shape)
+
+
+def _is_wide(a: Wire, b: Wire) -> bool:
+    """Gemm transposes `a` again for each panel of `b`; with many panels, one copy is faster."""
+    return dims.is_static(a.shape + b.shape) and b.shape[1] >= max(_WIDE, a.shape[0])
+
+
+def _copied_transpose(emit: Any, x: Wire, shape: Shape) -> Wire:
+    """In three axes, since the runtime would fold a transpose in two back into the Gemm."""
+    stacked = emit("Reshape", x, emit.int64((1, *shape[::-1])), allowzero=1)
+    swapped = emit("Transpose", stacked, perm=(0, 2, 1))
+    return emit("Reshape", swapped, emit.int64(shape), allowzero=1)
 
 
 @mend("CoreMatMul", "f")
@@ -30,7 +43,10 @@ def _gemm(emit: Any, primitive: Any, a: Wire, b: Wire) -> Wire | None:
     for flag, x in (("transA", a), ("transB", b)):
         maker = emit.makers.get(x.key)
         if maker and maker.op_type == "Transpose":
-            x, flags[flag] = maker.inputs[0], 1
+            if flag == "transA" and _is_wide(a, b):
+                x = _copied_transpose(emit, maker.inputs[0], a.shape)
+            else:
+                x, flags[flag] = maker.inputs[0], 1
         operands.append(x)
     return emit("Gemm", *operands, **flags)
 
@@ -49,14 +65,33 @@ def _mask_by_product(emit: Any, primitive: Any, test: Wire, x: Wire, y: Wire) ->
     shape = dims.broadcast_shapes(test.shape, x.shape, y.shape)
     if _elements(shape) < _LARGE or len(shape) > max(len(test.shape), len(kept.shape)):
         return None
-    total = emit("ReduceSum", kept, keepdims=0)
-    with emit.nested() as exact:
-        own_outputs(emit, exact, [emit.typed(emit("Where", test, x, y), shape)])
-    with emit.nested() as fast:
-        mask = emit.cast(test if kept is x else emit("Not", test), kept.dtype)
-        own_outputs(emit, fast, [emit.typed(emit("Mul", kept, mask), shape)])
-    not_finite = emit("IsNaN", emit("Sub", total, total))
-    return emit.node("If", [kept.dtype], not_finite, then_branch=exact, else_branch=fast)[0]
+
+    def product() -> Wire:
+        return emit("Mul", kept, emit.cast(test if kept is x else emit("Not", test), kept.dtype))
+
+    return if_finite(emit, kept, shape, product, lambda: emit("Where", test, x, y))
+
+
+@mend("Select", "b")
+def _rare_choice(emit: Any, primitive: Any, test: Wire, x: Wire, y: Wire) -> Wire | None:
+    """A test for an infinity or a NaN is false everywhere in a finite array."""
+    maker = _sole_maker(emit, test, "Equal", "IsNaN", "IsInf")
+    shape = dims.broadcast_shapes(test.shape, x.shape, y.shape)
+    if not maker or _elements(test.shape) < _LARGE or not dims.same_shape(shape, y.shape):
+        return None
+    tested, *others = maker.inputs
+    assert tested is not None
+    if tested.dtype not in _FAST or not all(map(_is_infinite, others)):
+        return None
+
+    def exact() -> Wire:  # the name keeps the test inside the branch
+        return emit("Where", emit(maker.op_type, *maker.inputs, name="rare"), x, y)
+
+    return if_finite(emit, tested, shape, lambda: y, exact)
+
+
+def _is_infinite(x: Any) -> bool:
+    return x.value is not None and bool(np.isinf(x.value).all())
 
 
 def _sole_maker(emit: Any, x: Wire, *op_types: str) -> Node | None:

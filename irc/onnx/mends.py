@@ -14,9 +14,11 @@ import numpy as np
 from irc import core, dims, dtypes
 from irc.core import Array
 from irc.core.control import FAIL
+from irc.core.pooling import MAX_POOL
 from irc.core.primitive import Primitive
 from irc.dtypes import BOOL, FLOAT16, FLOAT32, FLOAT64, INT64
 from irc.onnx import float64
+from irc.onnx.control import if_finite
 from irc.onnx.legalize import KERNELS, UINT8
 from irc.onnx.wires import Wire
 
@@ -195,6 +197,26 @@ def _scatter_of_nan(
     flags = _nan_flags(emit, x), indices, _nan_flags(emit, updates)
     found = primitive.lower(emit, *flags, axis=axis, mode="max")
     return _nan_where(emit, found, primitive.lower(emit, x, indices, updates, axis=axis, mode=mode))
+
+
+@mend("CoreMaxPool CoreMaxPoolPositions", "f")
+def _pool_of_nan(emit: Any, primitive: Any, x: Wire, **geometry: Any) -> Wire:
+    """The kernel passes over a NaN, and takes a window of -inf for the lowest finite number."""
+    usual = primitive.lower(emit, x, **geometry)
+
+    def general() -> Wire:
+        def anywhere(test: Wire) -> tuple[Wire, Wire]:
+            flags = emit.typed(emit.cast(test, FLOAT32), x.shape)
+            return flags, emit.cast(MAX_POOL.lower(emit, flags, **geometry), BOOL)
+
+        flags, found = anywhere(emit("IsNaN", x))
+        if primitive is not MAX_POOL:
+            return emit("Where", found, primitive.lower(emit, flags, **geometry), usual)
+        bottom = emit.constant(-np.inf, x.dtype)
+        _, has_number = anywhere(emit("Greater", x, bottom))
+        return _nan_where(emit, found, emit("Where", has_number, usual, bottom))
+
+    return if_finite(emit, x, primitive.infer(x, **geometry).shape, lambda: usual, general)
 
 
 def _is_scalar(x: Wire) -> bool:

@@ -4,6 +4,7 @@ import numpy as np
 import pytest
 
 from irc import Spec, core
+from irc.core import convolution, fused, pooling
 from irc.core.convert import at_boundary
 from irc.onnx.export import to_model
 from irc.runtime.staging import stage
@@ -40,3 +41,30 @@ def test_results_survive_the_runtime_optimizer(session, dtype, rows):
         want, close = at_boundary(f, [x], {}), 4 * np.finfo(dtype).eps
         for result in (got, alone):
             np.testing.assert_allclose(result, want, close, close, err_msg=name, strict=True)
+
+
+IMAGE = -np.random.default_rng(2).uniform(0.5, 2, (2, 16, 4, 4)).astype("float32")
+KERNEL = np.random.default_rng(3).normal(size=(16, 16, 3, 3)).astype("float32") / 8
+AROUND = [(0, 0), (0, 0), (1, 1), (1, 1)]
+LAYERS = {
+    "zeros before a maximum": lambda x: pooling.max_pool(core.pad(x, AROUND), (3, 3)),
+    "zeros before a mean": lambda x: pooling.avg_pool(core.pad(x, AROUND), (3, 3), pads=AROUND[2:]),
+    "maximum": lambda x: pooling.max_pool(x, (2, 2), strides=(2, 2)),
+    "its position": lambda x: pooling.max_pool_positions(x, (2, 2), strides=(2, 2)),
+    "relu": fused.relu,
+    "relu of a product": lambda x: fused.relu(x.reshape(-1, 16) @ KERNEL[..., 0, 0]),
+    "biased": lambda x: convolution.conv(x, KERNEL) + x[1, :, :1, :1],
+    "biased by place": lambda x: convolution.conv(x, KERNEL) + x[1, 0, :2, :2],
+    "softmax": lambda x: fused.softmax(x * 50),
+    "log-softmax": lambda x: fused.log_softmax(x * 50, 1),
+    "shifted norm": lambda x: fused.layer_norm(x + 8, 1.0, 0.0)[0],
+}
+
+
+@pytest.mark.parametrize("special", [-1, np.nan, np.inf, -np.inf])
+@pytest.mark.parametrize("name", LAYERS)
+def test_layers_on_values_that_are_not_finite(session, name, special):
+    x, f = IMAGE.copy(), LAYERS[name]
+    x[0, 0, 0, 1] = x[0, 1, 2, 2] = x[0, 2, 3, 3] = x[0, 3, :2] = special
+    (got,) = session(to_model(stage(f, [x])))(x)
+    np.testing.assert_allclose(got, at_boundary(f, [x], {}), rtol=1e-4, atol=1e-4, strict=True)
