@@ -19,6 +19,7 @@ from irc.core.shapes import (
     broadcast_to,
     flip,
     moveaxis,
+    pad,
     reshape,
     stack,
     swapaxes,
@@ -158,10 +159,14 @@ def weight_composed(x: Array, dy: Array, sliding: Window, groups: Size) -> Array
 def _weight_by_tap(x: Array, dy: Array, sliding: Window) -> Array:
     """With the channels last, a tap's slice is a matrix of long contiguous runs."""
     pixels = dy.shape[0] * math.prod(dy.shape[2:])
-    padded = moveaxis(pad_planes(x, sliding.pads), 1, -1)
+    (images, channels, *sizes), (*leading, last) = x.shape, sliding.pads
+    # Padding whole lines of pixels is faster than padding each plane.
+    lines = reshape(moveaxis(x, 1, -1), (images, *sizes[:-1], sizes[-1] * channels))
+    lines = pad(lines, [(0, 0), *leading, [width * channels for width in last]])
+    padded = reshape(lines, (images, *sliding.padded(x.shape[2:]), channels))
     rows = reshape(swapaxes(dy, 0, 1), (dy.shape[1], pixels))  # faster than a transposing Gemm
-    sizes, steps = (x.shape[0], *dy.shape[2:], x.shape[1]), (1, *sliding.strides, 1)
-    taps = (window(padded, (0, *tap, 0), sizes, steps) for tap in sliding.taps())
+    shape, steps = (images, *dy.shape[2:], channels), (1, *sliding.strides, 1)
+    taps = (window(padded, (0, *tap, 0), shape, steps) for tap in sliding.taps())
     return stack([matmul(rows, reshape(tap, (pixels, x.shape[1]))) for tap in taps], -1)
 
 

@@ -122,7 +122,8 @@ def _attributes(sliding: Window) -> dict[str, Any]:
 def _lower_max(emit: Emitter, x: Wire, **geometry: Any) -> Wire:
     sliding = Window(**geometry)
     if _is_native(x, sliding, dtypes.FLOAT64):
-        return emit("MaxPool", x, **_attributes(sliding))
+        # With both outputs, this is also the node that a gradient reads the positions from.
+        return emit.several("MaxPool", (x.dtype, dtypes.INT64), x, **_attributes(sliding))[0]
     return emit.compose(lambda x: reduce_max(patches(x, sliding, dtypes.lowest(x.dtype)), 2), x)
 
 

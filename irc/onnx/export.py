@@ -86,7 +86,7 @@ class Lowered:
                 for key, value in place.items():
                     tensor.external_data.add(key=key, value=str(value))
                 rest.model.graph.initializer.append(tensor)
-                file.write(_raw(array))
+                file.write(_raw(array).data)
         return rest
 
     def inline(self, largest: float = np.inf) -> None:

@@ -11,6 +11,8 @@ from irc import progress
 from irc.dims import Dim
 from irc.onnx.wires import Node, Region, Wire
 
+_OPTIONAL_OUTPUTS = ("MaxPool", "LayerNormalization")
+
 
 def drop_dead_nodes(region: Region, live: set[int]) -> None:
     """Keep the nodes that the outputs need, and add the keys of what they read to `live`."""
@@ -19,6 +21,8 @@ def drop_dead_nodes(region: Region, live: set[int]) -> None:
     for node in reversed(region.nodes):
         if any(x.key in live for x in node.outputs):
             kept.append(node)
+            while node.op_type in _OPTIONAL_OUTPUTS and node.outputs[-1].key not in live:
+                node.outputs = node.outputs[:-1]
             live.update(x.key for x in node.inputs if x)
             for value in node.attributes.values():
                 if isinstance(value, Region):
