@@ -110,11 +110,11 @@ def main():
         steps_pass = count_passes(check_step, models, args.python, Path(scratch))
         work = args.work or Path(scratch)
         work.mkdir(parents=True, exist_ok=True)
-        if not any(work.glob("case_*.py")):
-            print(mindspore(args.python, "export", work), end="")
+        complaints = "" if any(work.glob("case_*.py")) else mindspore(args.python, "export", work)
+        print(complaints, end="")
         cases = [path.with_suffix(".mindir") for path in sorted(work.glob("*.npz"))]
         cases_pass = count_passes(check_case, [path for path in cases if path.exists()])
-    return int(not (steps_pass and cases_pass))
+    return int(bool(complaints) or not (steps_pass and cases_pass))
 
 
 if __name__ == "__main__":

@@ -104,6 +104,7 @@ def test_everything_unsupported_is_listed_at_once(tmp_path):
 
 
 # MindSpore has no CPU kernel for these, so NumPy is the reference.
+MEAN, STD = X.mean(1, keepdims=True), X.std(1, keepdims=True)
 WITHOUT_RECORDS = [
     ("GeluExt", (0,), X * (1 + np.vectorize(math.erf)(X / 2**0.5)) / 2),
     ("EluExt", (0.5,), np.where(X > 0, X, 0.5 * np.expm1(X))),
@@ -122,6 +123,9 @@ WITHOUT_RECORDS = [
     ("NarrowView", (1, -3, 2), X[:, 1:3]),
     ("FlattenExt", (0, -1), X.ravel()),
     ("IndexSelect", (1, np.array([3, 0])), X[:, [3, 0]]),
+    ("Roll", ((2,), (1,)), np.roll(X, 2, 1)),
+    ("SoftMarginLoss", (-X, 1), np.log1p(np.exp(X * X)).mean()),
+    ("LayerNormExt", ((4,), X[0], X[1], 0.0), ((X - MEAN) / STD * X[0] + X[1], MEAN, 1 / STD)),
     ("TrilExt", (1,), np.tril(X, 1)),
     ("Fmax", (np.float32([np.nan, 0, 1, -1]),), np.fmax(X, [np.nan, 0, 1, -1])),
     ("Heaviside", (np.float32(0.5),), np.heaviside(X, 0.5)),
@@ -136,3 +140,20 @@ def test_newer_operators(name, settings, expected):
     for got, want in zip(results, tree.leaves(expected), strict=True):
         assert got.shape == want.shape
         np.testing.assert_allclose(got, want, 1e-5, 1e-6)
+
+
+def test_an_embedding_keeps_its_padding_row_still():
+    graph, ids = Graph(params=[Param("x", ArrayType(X.dtype, X.shape))]), np.array([2, 0, 0])
+    lookup = Prim("Embedding", settings_trail=True)
+    graph.output = graph.apply(lookup, ids, *graph.params, -1, None, 2.0, False)
+    model = MindirModel(Module(graph), "embedding")
+    np.testing.assert_array_equal(model(X), X[ids])
+    assert irc.grad(lambda x: model(x).sum())(X)[:, 0].tolist() == [2, 0, 0]
+
+
+def test_triplet_loss():
+    graph = Graph(params=[Param("x", ArrayType(X.dtype, X.shape))])
+    loss = Prim("TripletMarginLoss", {"p": 2, "swap": False, "eps": 0.0, "reduction": "mean"})
+    graph.output = graph.apply(loss, *graph.params, X * 2, X + 1, np.float32(0.5))
+    expected = np.maximum(np.linalg.norm(X, axis=1) - 2 + 0.5, 0).mean()
+    assert MindirModel(Module(graph), "loss")(X) == pytest.approx(expected, 1e-5)
