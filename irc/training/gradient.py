@@ -25,6 +25,7 @@ from irc.training.targets import choose_targets, matching
 from irc.transforms.reverse import pullback
 
 LABELS, LEARNING_RATE, LOSS, GRAD = "labels", "learning_rate", "loss", "_grad"
+_NAMES_SHOWN = 20
 
 
 @dataclass(eq=False, repr=False)
@@ -271,4 +272,5 @@ def _spec(x: Tensor) -> Spec:
 
 
 def _listed(names: Sequence[str]) -> str:
-    return ", ".join(map(repr, names))
+    more = f" and {len(names) - _NAMES_SHOWN} more" * (len(names) > _NAMES_SHOWN)
+    return ", ".join(map(repr, names[:_NAMES_SHOWN])) + more
