@@ -25,7 +25,6 @@ def _globs(name: str, text: str) -> Any:
 @click.option(
     "-o",
     "--output",
-    required=True,
     type=click.Path(path_type=Path, dir_okay=False),
     help="The .onnx or .mindir file to write.",
 )
@@ -50,20 +49,35 @@ def _globs(name: str, text: str) -> Any:
 @click.option("--weight-decay", type=float, help="[default: 0.01 for adamw, else 0]")
 @click.option("--opset", type=int, help="The ONNX opset to write.")
 @click.option("-q", "--quiet", is_flag=True, help="Do not print what was chosen.")
-def command(model: Path, output: Path, quiet: bool, **options: Any) -> None:
+@click.option("--list", "listing", is_flag=True, help="Only print what --wrt can name.")
+def command(model: Path, output: Path | None, quiet: bool, listing: bool, **options: Any) -> None:
     """Write the gradient of an ONNX or MindIR MODEL as a model of standard operators.
 
     Its outputs are the loss, then NAME_grad for each target. With --optimizer they are the loss,
     then NAME_new for each weight and piece of state, to be fed as NAME in the next step.
     """
-    from irc.training.gradient import grad_model
+    from irc.training.gradient import as_model, grad_model, possible_targets
 
+    if listing:
+        return _print(_typed(possible_targets(as_model(model))))
+    if output is None:
+        raise click.UsageError("Missing option '-o' / '--output'.")
     with warnings.catch_warnings(record=True) as caught:
         result = grad_model(model, output, **options)
     for warning in caught:
         click.echo(f"warning: {warning.message}", err=True)
     if not quiet:
-        emit("".join(f"{line}\n" for line in _report(result, output)), None, [])
+        _print(_report(result, output))
+
+
+def _print(lines: Iterator[str]) -> None:
+    emit("".join(f"{line}\n" for line in lines), None, [])
+
+
+def _typed(specs: dict[str, Any]) -> Iterator[str]:
+    for name, spec in specs.items():
+        sizes = ", ".join("?" if n is None else _plain(str(n)) for n in spec.shape)
+        yield f"{_plain(name)}  {spec.dtype}[{sizes}]"
 
 
 def _plain(name: str) -> str:
@@ -76,9 +90,7 @@ def _report(result: "GradientModel", output: Path) -> Iterator[str]:
         size = f" ({sum(result.weights[name].size for name in result.targets):,} values)"
     yield f"differentiated {result.objective}"
     yield f"with respect to {count} tensor{'s' * (count > 1)}{size}:"
-    for name, spec in result.targets.items():
-        sizes = ", ".join("?" if n is None else _plain(str(n)) for n in spec.shape)
-        yield f"  {_plain(name)}  {spec.dtype}[{sizes}]"
+    yield from (f"  {line}" for line in _typed(result.targets))
     kinds = defaultdict(list)
     for name, kind in result.left_out.items():
         kinds[kind].append(_plain(name))

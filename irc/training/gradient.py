@@ -112,6 +112,14 @@ def grad_model(
     return result
 
 
+def possible_targets(model: Model) -> dict[str, Spec]:
+    """Every float input, stored tensor and inner tensor, in that order."""
+    with _about(model):
+        traced = _Builder(model, list(model.constants), everything=True)
+    named = traced.inputs | traced.weights | traced.inner
+    return {name: _spec(x) for name, x in named.items() if dtypes.is_inexact(x.dtype)}
+
+
 def _warn(message: str) -> None:
     warnings.warn(message, stacklevel=3)
 

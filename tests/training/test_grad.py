@@ -139,6 +139,12 @@ def test_an_inner_tensor_and_its_gradient(tmp_path):
     np.testing.assert_allclose([gradient, hidden], [2 * np.sin(X), np.sin(X)], rtol=1e-6)
 
 
+def test_listing_what_can_be_a_target(linear):
+    lines = command("grad", linear, "--list").output.splitlines()
+    assert [line.split()[0] for line in lines] == ["x", "w", "b", "h", "y"]
+    assert lines[3] == "h  float32[N, 2]"
+
+
 def test_one_of_several_outputs_leaves_out_what_it_does_not_use(tmp_path):
     text = "(float[4,3] x) => (float[] p, float[] q) {p = MatMul(x, w) q = Add(p, b)}"
     path = write(tmp_path, text, weights={"w": W, "b": B})
