@@ -10,6 +10,7 @@ import numpy as np
 from irc import core, dims, tree
 from irc.core import Tensor
 from irc.core.spec import Spec
+from irc.core.staged import Staged
 from irc.core.tensor import NDArray
 from irc.errors import ArgumentError, did_you_mean, prefixed
 from irc.eval.tables import frozen
@@ -34,13 +35,16 @@ class Model(Program, ABC):
     running: Mapping[str, str] = {}  # for a running statistic, the tap's name of its next value
     possibly_merged: Sequence[str] = ()  # weights that may each stand for several of the source's
     data_files: Sequence[Path] = ()  # the external data that was read
-    overridable = False  # whether the weights are inputs too, once it is written as ONNX
 
     @abstractmethod
     def apply(
         self, inputs: Mapping[str, Tensor], weights: Mapping[str, Tensor], tap: Tap | None = None
     ) -> list[Tensor]:
         """The outputs, given every input and weight. `tap` may replace each named inner tensor."""
+
+    def as_staged(self) -> Staged | None:
+        """The typed graph, of a model that is one already."""
+        return None
 
     def barriers(self, sources: Collection[str], sinks: Collection[str], *, stepwise: bool) -> str:
         """Lines that name the quantizing (and stepwise) nodes on the way between the names."""

@@ -87,6 +87,8 @@ def _paths(value: Any, path: str) -> Iterator[str]:
 
 
 def _stage_model(model: Any) -> Staged:
+    if (staged := model.as_staged()) is not None:
+        return staged
     if model.any_rank:
         raise ArgumentError(
             f"{model.name}: the input {min(model.any_rank)!r} declares no shape; give an example"
@@ -98,4 +100,4 @@ def _stage_model(model: Any) -> Staged:
     weights = {name: _input(value, named) for name, value in values.items()}
     results = tree.leaves(model.apply(inputs, weights))
     graph = _closed([*inputs.values(), *weights.values()], list(map(asarray, results)), since)
-    return Staged(graph, list(inputs), list(model.output_names), values, model.overridable)
+    return Staged(graph, list(inputs), list(model.output_names), values)

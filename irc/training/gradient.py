@@ -14,11 +14,11 @@ from irc.core import Tensor
 from irc.core.graph import Graph, close, collect, execute, placeholder, replay
 from irc.core.primitive import alias
 from irc.core.spec import Spec
+from irc.core.staged import Staged
 from irc.core.tensor import NDArray, Type, next_serial
 from irc.errors import ArgumentError, Error, GradientError, did_you_mean
 from irc.runtime import storage
 from irc.runtime.model import Model, Tap
-from irc.runtime.staging import stage
 from irc.training.losses import LOSSES
 from irc.training.optimizers import NEW, Optimizer
 from irc.training.targets import choose_targets, matching
@@ -41,7 +41,10 @@ class GradientModel(Model):
     targets: dict[str, Spec]
     objective: str  # in words
     left_out: dict[str, str] = field(default_factory=dict)  # the reason, by name
-    overridable = True
+
+    def as_staged(self) -> Staged:
+        """Tracing again would take sizes of one name to be equal, and drop the checks on them."""
+        return Staged(self.graph, list(self.inputs), list(self.output_names), self.weights, True)
 
     def apply(
         self, inputs: Mapping[str, Tensor], weights: Mapping[str, Tensor], tap: Tap | None = None
@@ -106,7 +109,7 @@ def grad_model(
             "untrained weights like these, which then train as one: export with optimize=False"
         )
     if output is not None:
-        staged, trainable = stage(result), result.trainable
+        staged, trainable = result.as_staged(), result.trainable
         if lacking := storage.write(staged, output, opset, portable=True, trainable=trainable):
             _warn(f"only irc runs {output}, which uses {', '.join(lacking)}")
     return result

@@ -90,10 +90,11 @@ def test_the_class_axis(tmp_path, sizes, axis, labels):
     assert step.inputs["labels"] == irc.Spec("int64", labels)
 
 
-def test_labels_of_another_batch_size_do_not_broadcast(linear):
-    step = irc.to_onnx(irc.grad_model(linear, loss="mse"))
+@pytest.mark.parametrize(("loss", "name"), [("mse", "labels"), ("bce", "labels"), (None, "y_grad")])
+def test_another_batch_size_does_not_broadcast(linear, loss, name):
+    step = irc.to_onnx(irc.grad_model(linear, loss=loss))
     with pytest.raises(Exception, match="Reshape"):
-        run(step, {"x": X, "labels": normal(1, 2)})
+        run(step, {"x": X, name: normal(1, 2)})
 
 
 @pytest.mark.parametrize(

@@ -86,8 +86,9 @@ def conv_transpose(
     return y if bias is None else y + per_channel(bias, y)
 
 
-def _pooling(x: Array, *attributes: Any, auto_pad: str, ceil_mode: int) -> dict[str, Any]:
-    window = window_for(x.shape[2:], *(*attributes, auto_pad))
+def _pooling(x: Array, *geometry: Any, auto_pad: str, ceil_mode: int) -> dict[str, Any]:
+    kernel, strides, pads, dilations = geometry
+    window = window_for(x.shape[2:], kernel, strides, pads, dilations, auto_pad)
     return window._asdict() | {"ceil_mode": bool(ceil_mode) and auto_pad in ("NOTSET", "")}
 
 
