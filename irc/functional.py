@@ -17,8 +17,8 @@ _FROM_CORE = """
     max_pool_positions scatter_planes sum_pool_gradient
     absolute acos acosh add arange argmax argmin argsort asarray asin asinh atan atan2 atanh
     bitwise_and bitwise_or bitwise_xor broadcast_to cast ceil clip concat conj cos cosh cumprod
-    cumsum divide dtype_of embed equal erf erfc exp expand_dims expm1 flat_positions flatnonzero flip
-    floor floor_divide floor_mod fmod full full_like greater greater_equal imag index_add
+    cumsum divide dtype_of embed equal erf erfc exp expand_dims expm1 flat_positions flatnonzero
+    flip floor floor_divide floor_mod fmod full full_like greater greater_equal imag index_add
     invert_permutation iota is_complex isfinite isinf isnan less less_equal log log1p logical_and
     logical_not logical_or make_complex matmul maximum minimum moveaxis multiply negative
     normalize_axes normalize_axis not_equal one_hot ones ones_like pad power promote rank real
@@ -29,7 +29,7 @@ _FROM_CORE = """
     zeros zeros_like as_int as_ints as_shape
 """
 # The spellings that people bring from MindSpore and NumPy.
-_SYNONYMS = {
+_SYNONYMS: dict[str, Any] = {
     "abs": core.absolute,
     "neg": core.negative,
     "sub": core.subtract,
@@ -48,7 +48,7 @@ _SYNONYMS = {
     "fill": lambda dtype, shape, value: core.full(shape, value, dtype),
     "depend": lambda value, _: value,
 }
-_OTHERS = {
+_OTHERS: dict[str, Any] = {
     "broadcast_shapes": dims.broadcast_shapes,
     "operator_vjp": base.operator_vjp,
     "row_tensor": core.RowTensor,

@@ -1,6 +1,6 @@
 """Install irc in a new environment, and run the main job there, outside the checkout.
 
-    python tools/check_install.py wheel|sdist|git [--python PATH] [--lowest]
+python tools/check_install.py wheel|sdist|git [--python PATH] [--lowest]
 """
 
 import argparse

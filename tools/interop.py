@@ -14,6 +14,7 @@ import subprocess
 import sys
 import tempfile
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 
@@ -27,18 +28,18 @@ MODELS = HERE.parent / "tests" / "data" / "mindir"
 STEP_MODELS = ("mlp", "lenet", "transformer_block")
 
 
-def numbered(path, prefix):
+def numbered(path: Path, prefix: str) -> list[Any]:
     with np.load(path) as found:
         return [found[f"{prefix}_{k}"] for k in range(len(found)) if f"{prefix}_{k}" in found]
 
 
-def compare(results, expected):
+def compare(results: Any, expected: list[Any]) -> None:
     for k, (got, want) in enumerate(zip(tree.leaves(results), expected, strict=True)):
         tolerance = 2e-4 * np.abs(want[np.isfinite(want)] * 1.0).max(initial=1e-2)
         np.testing.assert_allclose(got, want, 1e-3, tolerance, err_msg=f"output {k}", strict=True)
 
 
-def mindspore(python, *words):
+def mindspore(python: str, *words: object) -> str:
     command = [python, str(HERE / "mindspore_side.py"), *map(str, words)]
     environment = os.environ | {"GLOG_v": "3"}
     done = subprocess.run(command, capture_output=True, text=True, env=environment, check=False)
@@ -47,47 +48,47 @@ def mindspore(python, *words):
     return done.stdout
 
 
-def check_step(model, python, work):
+def check_step(model: Path, python: str, work: Path) -> None:
     step, results, given = work / "step.mindir", work / "results.npz", work / "inputs.npz"
     command = [sys.executable, "-m", "irc", "grad", str(model), "-o", str(step)]
     subprocess.run(command, check=True, capture_output=True)
     program, recorded = irc.load(step), np.load(model.with_suffix(".npz"))
     inputs = [recorded[n if n in recorded else f"input_{k}"] for k, n in enumerate(program.inputs)]
-    np.savez(given, **{f"input_{k}": value for k, value in enumerate(inputs)})
+    named: dict[str, Any] = {f"input_{k}": value for k, value in enumerate(inputs)}
+    np.savez(given, **named)
     if complaint := mindspore(python, "run", step, given, results).strip():
         raise RuntimeError(complaint)
     compare(program(*inputs), numbered(results, "output"))
 
 
-def check_gradient(program, inputs):
+def check_gradient(program: Any, inputs: list[Any]) -> None:
     """A directional derivative, against the better of two steps, since kinks spoil a long one."""
     random = np.random.default_rng(0)
     floats = [k for k, x in enumerate(inputs) if x.dtype.kind == "f"]
     directions = [random.uniform(-1, 1, x.shape).astype(x.dtype) for x in inputs]
 
-    def along(t):
+    def along(t: Any) -> Any:
         moved = [x + t * directions[k] if k in floats else x for k, x in enumerate(inputs)]
         outputs = [y for y in tree.leaves(program(*moved)) if y.dtype == np.float32]
         return sum(irc.functional.sin(y).sum() for y in outputs) + t
 
     slope = irc.grad(along)(np.float32(0))
-    steps = np.float32([3e-3, 1e-3, 1e-4, 2e-5])
+    steps = np.array([3e-3, 1e-3, 1e-4, 2e-5], "float32")
     error = min(abs((along(h) - along(-h)) / (2 * h) - slope) for h in steps)
     if not error <= 0.03 * max(abs(slope), 1):
         raise AssertionError(f"the derivative {slope} is off by {error}")
 
 
-def check_case(model, *_):
+def check_case(model: Path) -> None:
     program, recorded = irc.load(model), model.with_suffix(".npz")
     inputs, expected = numbered(recorded, "input"), numbered(recorded, "output")
     compare(program(*inputs), expected)
-    if model.stem != "inverse":  # which ONNX lacks
-        compare(runner(stage(program))(inputs), expected)
+    compare(runner(stage(program))(inputs), expected)
     if model.stem not in ("casts", "rounding"):  # which are not differentiable
         check_gradient(program, inputs)
 
 
-def count_passes(check, models, *args):
+def count_passes(check: Any, models: list[Path], *args: Any) -> bool:
     passed = 0
     for model in models:
         try:
@@ -99,7 +100,7 @@ def count_passes(check, models, *args):
     return bool(models) and passed == len(models)
 
 
-def main():
+def main() -> int:
     parser = argparse.ArgumentParser(description=__doc__.splitlines()[0])
     parser.add_argument("models", nargs="*", type=Path)
     parser.add_argument("--python", required=True, help="a Python that has MindSpore 2.10")

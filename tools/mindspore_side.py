@@ -8,6 +8,7 @@ import importlib
 import re
 import sys
 from pathlib import Path
+from typing import Any
 
 import mindspore as ms
 import numpy as np
@@ -35,17 +36,17 @@ class Net(nn.Cell):
 """
 
 
-def leaves(value):
+def leaves(value: Any) -> list[Any]:
     if isinstance(value, tuple | list):
         return [leaf for item in value for leaf in leaves(item)]
     return [value.asnumpy() if isinstance(value, ms.Tensor) else np.asarray(value)]
 
 
-def numbered(prefix, values):
+def numbered(prefix: str, values: list[Any]) -> dict[str, Any]:
     return {f"{prefix}_{k}": value for k, value in enumerate(values)}
 
 
-def export_case(folder, name, text):
+def export_case(folder: Path, name: str, text: str) -> None:
     lines = [re.sub(r"^\|+", lambda bars: "    " * len(bars[0]), line) for line in text.split("; ")]
     layer = lines.pop(0)[2:] if lines[0].startswith("L=") else "None"
     body = "\n        ".join(lines) if lines[1:] else f"return {lines[0]}"
@@ -74,7 +75,7 @@ def export_case(folder, name, text):
     np.savez(folder / name, **numbered("input", [INPUTS[key] for key in used]), **outputs)
 
 
-def export(folder, *names):
+def export(folder: str, *names: str) -> None:
     sys.path.insert(0, folder)
     lines = Path(__file__).with_name("mindspore_cases.txt").read_text().splitlines()
     for name, text in (line.split(": ", 1) for line in lines if not line.startswith("#")):
@@ -85,7 +86,7 @@ def export(folder, *names):
                 print(f"MindSpore cannot export {name}: {str(error).strip()[:300]}", flush=True)
 
 
-def run(*paths):
+def run(*paths: str) -> None:
     for model, inputs, outputs in zip(paths[::3], paths[1::3], paths[2::3], strict=True):
         given = np.load(inputs)
         try:
@@ -98,4 +99,4 @@ def run(*paths):
 
 if __name__ == "__main__":
     ms.set_context(mode=ms.GRAPH_MODE)
-    {"export": export, "run": run}[sys.argv[1]](*sys.argv[2:])
+    (export if sys.argv[1] == "export" else run)(*sys.argv[2:])

@@ -34,7 +34,7 @@ def _cast_kernel(x: NDArray, *, dtype: DType) -> NDArray:
     return x.astype(dtype)
 
 
-CAST = Primitive(
+CAST: Primitive = Primitive(
     "CoreCast",
     kernel=_cast_kernel,
     infer=lambda x, *, dtype: Type(dtype, x.shape),

@@ -83,7 +83,8 @@ def take(x: Array, indices: Array, axis: int = 0) -> Array:
 def _index_add_kernel(indices: NDArray, updates: NDArray, *, axis: int, size: int) -> NDArray:
     wide = dtypes.FLOAT32 if updates.dtype == dtypes.FLOAT16 else updates.dtype
     result = np.zeros(replace_at(updates.shape, axis, size), wide)
-    np.add.at(result, (*[slice(None)] * axis, indices), updates)
+    key: Any = (*[slice(None)] * axis, indices)
+    np.add.at(result, key, updates)
     return result.astype(updates.dtype, copy=False)
 
 

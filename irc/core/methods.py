@@ -156,7 +156,7 @@ def _array(x: Tensor, dtype: Any = None, copy: bool | None = None) -> NDArray:
 
 def _refuse_assignment(x: Tensor, key: Any, value: Any) -> None:
     raise UnsupportedError(
-        "a traced array cannot be changed in place; use F.where, or put @irc.function on the function"
+        "a traced array cannot be changed in place; use F.where, or compile with @irc.function"
     )
 
 

@@ -323,10 +323,11 @@ def split(x: Array, sizes: Shape, axis: int = 0) -> tuple[Array, ...]:
 
 
 def unstack(x: Array, axis: int = 0) -> tuple[Array, ...]:
-    count = shape[normalize_axis(axis, len(shape))] if (shape := asarray(x).shape) else None
-    if count is None:
+    shape = asarray(x).shape
+    if not shape:
         raise ArgumentError("cannot iterate over a 0-d array")
-    return tuple(squeeze(piece, axis) for piece in split(x, [1] * count, axis))
+    sizes = (1,) * shape[normalize_axis(axis, len(shape))]
+    return tuple(squeeze(piece, axis) for piece in split(x, sizes, axis))
 
 
 def _padded(shape: Shape, before: Shape, after: Shape) -> Shape:
@@ -339,7 +340,7 @@ def _pad_kernel(x: NDArray, *, before: Shape, after: Shape) -> NDArray:
     return result
 
 
-PAD = Primitive(
+PAD: Primitive = Primitive(
     "CorePad",
     kernel=_pad_kernel,
     infer=lambda x, *, before, after: Type(x.dtype, _padded(x.shape, before, after)),
@@ -408,7 +409,7 @@ def _infer_concat(*xs: Tensor, axis: int) -> Type:
     return Type(xs[0].dtype, replace_at(first, axis, sum(x.shape[axis] for x in xs)))
 
 
-CONCAT = Primitive(
+CONCAT: Primitive = Primitive(
     "CoreConcat",
     kernel=lambda *xs, axis: np.concatenate(xs, axis),
     infer=_infer_concat,

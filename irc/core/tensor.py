@@ -76,6 +76,12 @@ class Tensor:
 
         def __getattr__(self, name: str) -> Any: ...
 
+        __add__: Any
+        __sub__: Any
+        __mul__: Any
+        __neg__: Any
+        __invert__: Any
+
 
 def constant(value: NDArray, *, weak: bool = False) -> Tensor:
     return Tensor(value.dtype, value.shape, value=value, weak=weak)

@@ -1,4 +1,4 @@
-"""Converters that check an attribute and give its normal form, or raise ValueError("must be ...")."""
+"""Converters that give an attribute's normal form, or raise ValueError("must be ...")."""
 
 import math
 from collections.abc import Callable

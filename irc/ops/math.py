@@ -22,11 +22,12 @@ def _keeping_integers(function: Callable[..., Array]) -> Callable[..., Array]:
     return lambda x: x if core.dtype_of(x).kind in "iu" else function(x)
 
 
-# These are primitives of the same name, or have no derivative, so they need no equation of their own.
+# These are primitives of the same name, or have no derivative, so they are not kept whole.
 for _name in "Exp Expm1 Log Log1p Sqrt Sin Cos Tan Asin ACos Atan Sinh Cosh Asinh Acosh".split():
     _unary(_name, getattr(core, _name.lower()))
 for _name in "Atanh Erf Erfc Sign IsNan IsInf IsFinite Real Imag".split():
     _unary(_name, getattr(core, _name.lower()))
+_function: Callable[..., Array]
 for _name, _function in {
     "Neg": core.negative,
     "Abs": core.absolute,

@@ -49,7 +49,7 @@ def _slope(
 
 
 def _numeric_gradient(f: Function, xs: Arrays, douts: Arrays, k: int) -> NDArray:
-    gradient = np.zeros(xs[k].shape, xs[k].dtype)
+    gradient: NDArray = np.zeros(xs[k].shape, xs[k].dtype)
     for index in np.ndindex(gradient.shape):
         for unit in (1, 1j) if gradient.dtype.kind == "c" else (1,):
             direction = np.zeros_like(gradient)
