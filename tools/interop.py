@@ -40,9 +40,10 @@ def compare(results: Any, expected: list[Any]) -> None:
 
 
 def mindspore(python: str, *words: object) -> str:
-    command = [python, str(HERE / "mindspore_side.py"), *map(str, words)]
+    command = [os.path.abspath(python), str(HERE / "mindspore_side.py"), *map(str, words)]
     environment = os.environ | {"GLOG_v": "3"}
-    done = subprocess.run(command, capture_output=True, text=True, env=environment, check=False)
+    with tempfile.TemporaryDirectory() as scratch:  # MindSpore leaves logs where it runs
+        done = subprocess.run(command, capture_output=True, text=True, env=environment, cwd=scratch)
     if done.returncode:
         raise RuntimeError(f"MindSpore failed: {done.stderr[-600:]}")
     return done.stdout
@@ -109,7 +110,7 @@ def main() -> int:
     models = args.models or [MODELS / f"{name}-ms2.10.mindir" for name in STEP_MODELS]
     with tempfile.TemporaryDirectory() as scratch:
         steps_pass = count_passes(check_step, models, args.python, Path(scratch))
-        work = args.work or Path(scratch)
+        work = (args.work or Path(scratch)).resolve()
         work.mkdir(parents=True, exist_ok=True)
         complaints = "" if any(work.glob("case_*.py")) else mindspore(args.python, "export", work)
         print(complaints, end="")

@@ -14,7 +14,7 @@ from google.protobuf.message import DecodeError
 
 from irc.errors import FormatError, UnsupportedError, prefixed
 from irc.external_data import ExternalData
-from irc.files import StrPath, read_bytes
+from irc.files import StrPath
 from irc.ir.nodes import ArrayType, Builtin, Const, Graph, Module, Node, Param, Prim, Weight
 from irc.ir.spelling import DTYPE_NAMES
 from irc.ir.text_syntax import spelled, type_text
@@ -24,10 +24,6 @@ from irc.mindir.tensors import text_of
 
 _Attribute = onnx.AttributeProto
 Scope = ChainMap[str, Node]
-
-
-def read_structure(path: StrPath) -> Module:
-    return structure_from_bytes(read_bytes(path), path)
 
 
 def structure_from_bytes(data: bytes, path: StrPath) -> Module:
