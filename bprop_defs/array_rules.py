@@ -76,7 +76,10 @@ def get_bprop_split(self):
 
 @bprop_getters.register(P.Unstack)
 def get_bprop_unstack(self):
-    return lambda x, out, dout: (F.reshape(F.stack(dout, self.axis), x.shape),)
+    def bprop(x, out, dout):
+        return (F.reshape(F.stack(dout, self.axis), x.shape) if len(dout) else F.zeros_like(x),)
+
+    return bprop
 
 
 @bprop_getters.register(P.ReverseV2)

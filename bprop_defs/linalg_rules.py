@@ -41,7 +41,7 @@ def bprop_solve(a, b, out, dout):
 @bprop_getters.register(P.MatrixSolve)
 def get_bprop_matrix_solve(self):
     def bprop(matrix, rhs, out, dout):
-        d_rhs = P.MatrixSolve(not self.adjoint)(matrix, dout)
+        d_rhs = P.MatrixSolve(not self.adjoint)(matrix, F.widen(dout))
         d_matrix = -out @ adjoint(d_rhs) if self.adjoint else -d_rhs @ adjoint(out)
         return F.unbroadcast(d_matrix, matrix), F.unbroadcast(d_rhs, rhs)
 
@@ -104,6 +104,7 @@ def leaving_the_span(vectors, cotangent, count):
 
 @bprops.register(SVD)
 def bprop_svd(x, out, dout):
+    """0 / 0 at equal singular values stays NaN: for u diag(s - 1) v.T its limit is not 0."""
     s, count = out[0], out[0].shape[-1]
     u, v = out[1][..., :count], out[2][..., :count]
     turn_u = transposed(u) @ dout[1][..., :count]

@@ -35,12 +35,23 @@ def bprop_neg(x, out, dout):
 def bprop_abs(x, out, dout):
     if F.is_complex(x):
         return (dout * (x / F.where(out == 0, 1, out)),)
-    return (dout * F.sign(x),)
+    return (dout if out.dtype == "bool" else dout * F.sign(x),)
 
 
 @bprops.register(P.Exp)
 def bprop_exp(x, out, dout):
-    return (scaled(dout, out, x),)
+    # A float16 result overflows or vanishes where its product with dout need not.
+    slope = out if F.widen(out).dtype == out.dtype else F.exp(wide(x, out))
+    return (scaled(dout, slope, x),)
+
+
+@bprops.register(P.Sign)
+def bprop_sign(x, out, dout):
+    """A complex sign moves along the unit circle. The gradient at 0 is 0."""
+    if not F.is_complex(x):
+        return (F.zeros_like(x),)
+    turn = F.imag(dout * F.conj(out)) / F.where(x == 0, 1, F.abs(x))
+    return (out * F.make_complex(0, turn),)
 
 
 @bprops.register(P.Expm1)
@@ -153,17 +164,16 @@ def bprop_erfc(x, out, dout):
 
 
 @bprops.register(P.Add)
-@bprops.register(P.AssignAdd)
 @bprops.register(P.ScalarAdd)
 def bprop_add(x, y, out, dout):
     return F.unbroadcast(dout, x), F.unbroadcast(dout, y)
 
 
 @bprops.register(P.Sub)
-@bprops.register(P.AssignSub)
 @bprops.register(P.ScalarSub)
 def bprop_sub(x, y, out, dout):
-    return F.unbroadcast(dout, x), -F.unbroadcast(dout, y)
+    dy = F.unbroadcast(dout, y)
+    return F.unbroadcast(dout, x), dy if dy.dtype == "bool" else -dy
 
 
 @bprops.register(P.Mul)
@@ -188,14 +198,16 @@ def bprop_div(x, y, out, dout):
 @bprops.register(P.DivNoNan)
 def bprop_div_no_nan(x, y, out, dout):
     zero = F.equal(y, 0)
-    return quotient_gradients(x, F.where(zero, 1, y), out, F.where(zero, 0, dout))
+    top, bottom = F.where(zero, 0, wide(x, out)), F.where(zero, 1, y)
+    dx, dy = quotient_gradients(top, bottom, out, F.where(zero, 0, dout))
+    return F.unbroadcast(dx, x), dy
 
 
 @bprops.register(P.Xdivy)
 def bprop_xdivy(x, y, out, dout):
     """At x = 0 the slope in x is still 1 / y; at the origin both gradients are 0."""
     origin = F.equal(x, 0) & F.equal(y, 0)
-    dx, dy = quotient_gradients(x, F.where(origin, 1, y), out, F.where(origin, 0, dout))
+    dx, dy = quotient_gradients(x, F.where(origin, 1, wide(y, out)), out, F.where(origin, 0, dout))
     return dx, F.unbroadcast(dy, y)
 
 
@@ -216,18 +228,24 @@ def bprop_mul_no_nan(x, y, out, dout):
 
 @bprops.register(P.Pow)
 def bprop_pow(x, y, out, dout):
-    """At a zero base, x**0 is constant, and the exponent's gradient is 0 where x**y is finite."""
+    """At a zero base, x**0 is constant, and the exponent's gradient is 0 where x**y is finite.
+
+    A negative base has only whole exponents, which cannot move, so their gradient is 0 too.
+    """
     base, power = wide(x, out), wide(y, out)
     lowered = F.where((base == 0) & (power == 0), 1, base) ** (power - 1)
-    flat = (base == 0) & (F.real(power) >= 0)
+    flat = F.where(F.real(power) >= 0, base == 0, F.isinf(base))
+    if not F.is_complex(out):
+        flat = flat | ((base < 0) & ~F.isnan(out))
     safe = F.where(flat, 1, base)
     return scaled(dout, power * lowered, x), scaled(dout, safe**power * F.log(safe), y)
 
 
 @bprops.register(P.Atan2)
 def bprop_atan2(y, x, out, dout):
-    """The gradient at the origin is 0."""
-    a, b = wide(y, out), wide(x, out)
+    """The gradient is 0 at the origin and at infinity."""
+    far = F.isinf(y) | F.isinf(x)
+    a, b = F.where(far, 0, wide(y, out)), F.where(far, 0, wide(x, out))
     largest = F.stop_gradient(F.maximum(F.abs(a), F.abs(b)))  # keeps the squares in range
     scale = F.where(largest == 0, 1, largest)
     a, b = a / scale, b / scale
@@ -265,17 +283,22 @@ def bprop_add_n(xs, out, dout):
     return (tuple(F.unbroadcast(dout, x) for x in xs),)
 
 
+def for_factor(dout, slope, value):
+    """Among integers the factor is rounded, which is flat."""
+    return scaled(dout, slope, value) if F.dtype(dout).kind in "fc" else F.zeros_like(value)
+
+
 @bprops.register(P.Addcmul)
 def bprop_addcmul(x, a, b, value, out, dout):
-    p, q = wide(a, out), wide(b, out)
-    da, db = scaled(dout, q * value, a), scaled(dout, p * value, b)
-    return F.unbroadcast(dout, x), da, db, scaled(dout, p * q, value)
+    p, q, factor = wide(a, out), wide(b, out), wide(value, out)
+    da, db = scaled(dout, q * factor, a), scaled(dout, p * factor, b)
+    return F.unbroadcast(dout, x), da, db, for_factor(dout, p * q, value)
 
 
 @bprops.register(P.Addcdiv)
 def bprop_addcdiv(x, a, b, value, out, dout):
-    da, db = quotient_gradients(a, b, out, F.widen(dout) * F.conj(value))
-    return F.unbroadcast(dout, x), da, db, scaled(dout, wide(a, out) / b, value)
+    da, db = quotient_gradients(a, b, out, F.widen(dout) * F.conj(wide(value, out)))
+    return F.unbroadcast(dout, x), da, db, for_factor(dout, wide(a, out) / b, value)
 
 
 @bprops.register(P.Lerp)
@@ -323,9 +346,25 @@ def bprop_conj(x, out, dout):
     return (F.conj(dout),)
 
 
+def for_assigned(dout, value):
+    """A single value may have more axes than the variable."""
+    added = max(F.rank(value) - F.rank(dout), 0)
+    return F.unbroadcast(F.expand_dims(dout, tuple(range(added))), value)
+
+
 @bprops.register(P.Assign)
 def bprop_assign(variable, value, out, dout):
-    return F.zeros_like(variable), F.unbroadcast(dout, value)
+    return F.zeros_like(variable), for_assigned(dout, value)
+
+
+@bprops.register(P.AssignAdd)
+def bprop_assign_add(variable, value, out, dout):
+    return dout, for_assigned(dout, value)
+
+
+@bprops.register(P.AssignSub)
+def bprop_assign_sub(variable, value, out, dout):
+    return dout, for_assigned(-dout, value)
 
 
 @bprops.register(P.Identity)
@@ -355,7 +394,6 @@ def bprop_switch(condition, if_true, if_false, out, dout):
 @bprops.register(P.Floor)
 @bprops.register(P.Ceil)
 @bprops.register(P.Round)
-@bprops.register(P.Sign)
 @bprops.register(P.IsNan)
 @bprops.register(P.IsInf)
 @bprops.register(P.IsFinite)

@@ -295,6 +295,24 @@ def less(a: Size, b: Size) -> bool | None:
     return True if low > 0 else False if high <= 0 else None
 
 
+def is_never_negative(size: Size, depth: int = 6) -> bool:
+    """A costlier proof than `bounds` gives, which looks inside minima, maxima and divisions."""
+    if bounds(size)[0] >= 0:
+        return True
+    alternatives = []
+    for atoms, c in terms_of(size).items() if depth else ():
+        if len(atoms) != 1 or not isinstance(atom := atoms[0], Formula):
+            continue
+        rest, (a, b, *_) = size - c * _of(atom), atom.args
+        if atom.kind == ("min" if c > 0 else "max"):
+            return all(is_never_negative(rest + c * arg, depth - 1) for arg in (a, b))
+        if atom.kind in ("min", "max"):
+            alternatives += [rest + c * a, rest + c * b]
+        elif atom.kind == "floordiv" and isinstance(b, int) and c % b == 0:
+            alternatives.append(rest + c // b * (a - b + 1 if c > 0 else a))
+    return any(is_never_negative(lower, depth - 1) for lower in alternatives)
+
+
 def equal(a: Size, b: Size) -> bool | None:
     difference = a - b
     if not isinstance(difference, Dim):

@@ -11,7 +11,7 @@ from typing import Any
 import numpy as np
 
 from irc import dims, dtypes
-from irc.core.convert import asarray, cast, promote
+from irc.core.convert import asarray, cast, promote, result_type
 from irc.core.primitive import Emitter, Primitive, Wire, is_symbolic_zero, with_weakness
 from irc.core.shapes import broadcast_to, expand_dims
 from irc.core.tensor import Array, NDArray, Tensor, Type
@@ -178,6 +178,15 @@ def _lower_trunc_divide(emit: Emitter, x: Wire, y: Wire) -> Wire:
     return emit("Div", x, y)
 
 
+def _power_kernel(x: NDArray, y: NDArray) -> NDArray:
+    """An integer to a negative power is truncated, as a quotient of integers is."""
+    if y.dtype.kind != "i" or y.min(initial=0) >= 0:
+        return np.power(x, y)
+    if np.any((x == 0) & (y < 0)):
+        raise ArgumentError("integer division by zero")
+    return np.where((y < 0) & (x != 1) & (x != -1), 0, np.power(x, np.where(y < 0, y & 1, y)))
+
+
 def _sigmoid_kernel(x: NDArray) -> NDArray:
     if x.dtype.kind == "c":
         return 1 / (1 + np.exp(-x))
@@ -226,7 +235,7 @@ _add = pointwise("Add", np.add, "Add", ANY, additive=_ALL, on_sizes=True)
 subtract = pointwise("Sub", np.subtract, "Sub", NUMBERS, additive=_ALL, on_sizes=True)
 multiply = pointwise("Mul", np.multiply, "Mul", ANY, linear=_BOTH, on_sizes=True)
 divide = pointwise("RealDiv", np.divide, "Div", "fc", linear=_FIRST)
-power = pointwise("Pow", np.power, "Pow", NUMBERS)
+power = pointwise("Pow", _power_kernel, "Pow", NUMBERS)
 atan2 = pointwise("Atan2", np.arctan2, composed(_atan2), "f")
 maximum = pointwise("Maximum", _on_objects(np.maximum, dims.maximum), "Max", "biuf", on_sizes=True)
 minimum = pointwise("Minimum", _on_objects(np.minimum, dims.minimum), "Min", "biuf", on_sizes=True)
@@ -258,7 +267,7 @@ _real = pointwise("Real", np.real, None, "c", dtypes.real_of, linear=_FIRST)
 _imag = pointwise("Imag", np.imag, None, "c", dtypes.real_of, linear=_FIRST)
 _conj = pointwise("Conj", np.conj, None, "c", linear=_FIRST)
 _complex_abs = pointwise("ComplexAbs", np.abs, None, "c", dtypes.real_of)
-make_complex = pointwise("Complex", _complex_kernel, None, "f", dtypes.complex_of, additive=_ALL)
+_complex = pointwise("Complex", _complex_kernel, None, "f", dtypes.complex_of, additive=_ALL)
 
 _stop_gradient = pointwise("StopGradient", lambda x: x, lambda emit, x: x, ANY)
 
@@ -302,6 +311,12 @@ def stop_gradient(x: Any) -> Any:
     if isinstance(x, dict):
         return {key: stop_gradient(item) for key, item in x.items()}
     return _stop_gradient(x) if isinstance(x, Tensor) and dtypes.is_inexact(x.dtype) else x
+
+
+def make_complex(re: Array, im: Array) -> Array:
+    if result_type(re, im) == dtypes.FLOAT16:  # no complex dtype has such parts
+        re, im = cast(re, dtypes.FLOAT32), cast(im, dtypes.FLOAT32)
+    return _complex(re, im)
 
 
 def is_complex(x: Array) -> bool:

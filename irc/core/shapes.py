@@ -272,16 +272,30 @@ def iota(shape: Shape, axis: int, dtype: Any = dtypes.INT64) -> Array:
 def _slice_kernel(x: NDArray, *, starts: Shape, sizes: Shape, steps: Shape) -> NDArray:
     spans = zip(starts, sizes, steps, strict=True)
     result = x[tuple(slice(start, start + size * step, step) for start, size, step in spans)]
-    if result.shape != sizes:
+    if result.shape != sizes or (result.size and min(starts) < 0):
         raise ArgumentError(f"a slice of {sizes} from {starts} does not fit in {x.shape}")
     return result
 
 
+def _failing_unless(emit: Emitter, x: Wire, shape: Shape) -> Wire:
+    """x, if it has the shape. ONNX's Slice and Pad silently cut short what does not fit."""
+    sizes = [n if dims.is_never_negative(n) else n + dims.minimum(n, 0) for n in shape]  # never -1
+    return emit("Reshape", x, emit.int64(sizes), allowzero=1)
+
+
 def _lower_slice(emit: Emitter, x: Wire, *, starts: Shape, sizes: Shape, steps: Shape) -> Wire:
     axes = [k for k, size in enumerate(sizes) if not same(size, x.shape[k]) or steps[k] != 1]
-    ends = [starts[k] + sizes[k] * steps[k] for k in axes]
-    operands = [starts[k] for k in axes], ends, axes, [steps[k] for k in axes]
-    return emit("Slice", x, *map(emit.int64, operands)) if axes else x
+    if not axes:
+        return x
+    firsts, ends = [starts[k] for k in axes], [starts[k] + sizes[k] * steps[k] for k in axes]
+    lasts = [end - steps[k] for k, end in zip(axes, ends, strict=True)]
+    room = [x.shape[k] - 1 - last for k, last in zip(axes, lasts, strict=True)]
+    fits = all(map(dims.is_never_negative, [*firsts, *room, *(sizes[k] for k in axes)]))
+    if not fits:  # a negative bound would count from the end
+        firsts = [dims.maximum(first, 0) for first in firsts]
+        ends = [dims.maximum(last + 1, 0) for last in lasts]
+    part = emit("Slice", x, *map(emit.int64, (firsts, ends, axes, [steps[k] for k in axes])))
+    return part if fits else _failing_unless(emit, part, sizes)
 
 
 SLICE = Primitive(
@@ -336,15 +350,26 @@ def _padded(shape: Shape, before: Shape, after: Shape) -> Shape:
 
 def _pad_kernel(x: NDArray, *, before: Shape, after: Shape) -> NDArray:
     result = np.zeros(_padded(x.shape, before, after), x.dtype)
+    if not x.size:
+        return result
+    if min(before + after) < 0:
+        raise ArgumentError(f"an array of {x.shape} from {before} does not fit in {result.shape}")
     result[tuple(slice(a, a + n) for a, n in zip(before, x.shape, strict=True))] = x
     return result
+
+
+def _lower_pad(emit: Emitter, x: Wire, *, before: Shape, after: Shape) -> Wire:
+    if all(map(dims.is_never_negative, before + after)):
+        return emit("Pad", x, emit.int64(before + after))
+    padded = emit("Pad", x, emit.int64([dims.maximum(width, 0) for width in before + after]))
+    return _failing_unless(emit, padded, _padded(x.shape, before, after))
 
 
 PAD: Primitive = Primitive(
     "CorePad",
     kernel=_pad_kernel,
     infer=lambda x, *, before, after: Type(x.dtype, _padded(x.shape, before, after)),
-    lower=lambda emit, x, *, before, after: emit("Pad", x, emit.int64((*before, *after))),
+    lower=_lower_pad,
     batch=lambda x, *, before, after: PAD(x, before=(0, *before), after=(0, *after)),
     linear=(0,),
 )

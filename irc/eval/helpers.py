@@ -41,7 +41,7 @@ def _tile_shape(multiples: Any, shape: Any) -> Sizes:
 def _shape_index(out_shape: Any, indices_shape: Any, axis: Any, batch_dims: Any = 0) -> Sizes:
     rank, index_rank = len(out_shape), len(indices_shape)
     axis, batch_dims = core.as_int(axis, "the axis"), core.as_int(batch_dims, "batch_dims")
-    axis += rank - index_rank + 1 if axis < 0 else 0
+    axis += rank - index_rank + batch_dims + 1 if axis < 0 else 0
     end = axis + index_rank - batch_dims
     order = tuple(range(rank))
     return order[:batch_dims] + order[axis:end] + order[batch_dims:axis] + order[end:]

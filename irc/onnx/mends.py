@@ -74,6 +74,14 @@ def _sigmoid(emit: Any, primitive: Any, x: Wire) -> Wire:
     return emit.compose(lambda x: 1 / (1 + core.exp(-x)), x)
 
 
+@mend("CoreBroadcast")
+def _empty_broadcast(emit: Any, primitive: Any, x: Wire, *, shape: dims.Shape) -> Wire | None:
+    """The optimizer takes an Expand from size 1 to size 0 for one that changes nothing."""
+    if not any(dims.same(size, 0) for size in shape):
+        return None
+    return emit("Reshape", emit.constant(np.zeros(0), x.dtype), emit.int64(shape), allowzero=1)
+
+
 def _may_hold(x: Wire, test: Callable[[Any], Any]) -> bool:
     return x.value is None or bool(test(x.value).any())
 
@@ -109,13 +117,13 @@ def _by_squaring(x: Array, y: Array) -> Array:
         return (rest > 0).any(), [total, base * base, rest], []
 
     def fail() -> list[Array]:
-        message = "integers to negative integer powers are not allowed"
-        return [FAIL(negative, message=message, dtype=x.dtype, shape=())]
+        message = "integer division by zero"
+        return [FAIL(undefined, message=message, dtype=x.dtype, shape=())]
 
-    negative = (y < 0).any() | (x != x).any()
-    (one,) = core.cond(negative, fail, lambda: [core.ones((), x.dtype)])
-    start = core.broadcast_to(one, dims.broadcast_shapes(x.shape, y.shape))
-    return core.while_loop(step, True, [start, x, y])[0][0]
+    undefined = ((x == 0) & (y < 0)).any()
+    (one,) = core.cond(undefined, fail, lambda: [core.ones((), x.dtype)])
+    start = core.where((y < 0) & (abs(x) != 1), 0, one)
+    return core.while_loop(step, True, [start, x, core.where(y < 0, y & 1, y)])[0][0]
 
 
 @mend("Pow", "iu")

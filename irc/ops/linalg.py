@@ -87,8 +87,9 @@ def cholesky_grad(lower: Array, dy: Array) -> Array:
 def svd(x: Array, *, full_matrices: bool = False, compute_uv: bool = True) -> tuple[Array, ...]:
     """(s, u, v) with x = u @ diag(s) @ v.T. Without `compute_uv`, u and v are [0].
 
-    Vectors of equal singular values have no derivative, and give infinities or NaN. The extra
-    columns of `full_matrices` are taken not to rotate among themselves. ONNX has no SVD.
+    Vectors of equal singular values have no derivative, and give infinities or NaN even for a
+    cotangent of zeros: leave them unused. The extra columns of `full_matrices` are taken not to
+    rotate among themselves. ONNX has no SVD.
     """
     x = checked(x, "x", min_rank=2, kinds="f")
     s, u, v = SVD(core.widen(x), full=full_matrices and compute_uv)

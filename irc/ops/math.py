@@ -4,7 +4,7 @@ import functools
 from collections.abc import Callable, Sequence
 from typing import Any
 
-from irc import core, dims
+from irc import core, dims, dtypes
 from irc.core import Array
 from irc.errors import ArgumentError
 from irc.ops.base import operator
@@ -22,15 +22,22 @@ def _keeping_integers(function: Callable[..., Array]) -> Callable[..., Array]:
     return lambda x: x if core.dtype_of(x).kind in "iu" else function(x)
 
 
+def _sign(x: Array) -> Array:
+    if not core.is_complex(x):
+        return core.sign(x)
+    return core.where(x == 0, 0, x / core.where(x == 0, 1, abs(x)))
+
+
 # These are primitives of the same name, or have no derivative, so they are not kept whole.
 for _name in "Exp Expm1 Log Log1p Sqrt Sin Cos Tan Asin ACos Atan Sinh Cosh Asinh Acosh".split():
     _unary(_name, getattr(core, _name.lower()))
-for _name in "Atanh Erf Erfc Sign IsNan IsInf IsFinite Real Imag".split():
+for _name in "Atanh Erf Erfc IsNan IsInf IsFinite Real Imag".split():
     _unary(_name, getattr(core, _name.lower()))
 _function: Callable[..., Array]
 for _name, _function in {
     "Neg": core.negative,
-    "Abs": core.absolute,
+    "Abs": lambda x: x if core.dtype_of(x).kind == "b" else core.absolute(x),
+    "Sign": _sign,
     "ComplexAbs": core.absolute,
     "Conj": core.conj,
     "Floor": _keeping_integers(core.floor),
@@ -107,26 +114,44 @@ def ones_like(x: Array) -> Array:
     return core.ones_like(x)
 
 
+def _rounded_once(formula: Callable[..., Array], *operands: Array) -> Array:
+    """The formula, with the steps between float16 operands and their result in float32."""
+    dtype = core.result_type(*operands)
+    if dtype != dtypes.FLOAT16:
+        return formula(*operands)
+    return core.cast(formula(*(core.cast(x, dtypes.FLOAT32) for x in operands)), dtype)
+
+
 @operator("AddN")
 def add_n(xs: Sequence[Array]) -> Array:
     if not isinstance(xs, tuple | list) or not xs:
         raise ArgumentError("the input must be a tuple or list of at least one array")
-    return functools.reduce(core.add, xs[1:], core.asarray(xs[0]))
+    if len(xs) < 3:
+        return functools.reduce(core.add, xs[1:], core.asarray(xs[0]))
+    return _rounded_once(lambda *terms: functools.reduce(core.add, terms), *xs)
+
+
+def _add_scaled(combine: Callable[..., Array], x: Array, a: Array, b: Array, value: Array) -> Array:
+    dtype = core.result_type(x, a, b)
+    x, a, b, value = (core.widen(core.cast(v, dtype)) for v in (x, a, b, value))
+    return core.cast(x + combine(a, b) * value, dtype)
 
 
 @operator("Addcmul")
 def addcmul(x: Array, a: Array, b: Array, value: Array) -> Array:
-    return core.add(x, core.multiply(core.multiply(a, b), value))
+    """x + a * b * value, in the dtype of the first three."""
+    return _add_scaled(core.multiply, x, a, b, value)
 
 
 @operator("Addcdiv")
 def addcdiv(x: Array, a: Array, b: Array, value: Array) -> Array:
-    return core.add(x, core.multiply(_quotient(a, b), value))
+    """x + a / b * value, in the dtype of the first three."""
+    return _add_scaled(_quotient, x, a, b, value)
 
 
 @operator("Lerp")
 def lerp(start: Array, end: Array, weight: Array) -> Array:
-    return core.add(start, core.multiply(core.subtract(end, start), weight))
+    return _rounded_once(lambda a, b, w: core.add(a, core.subtract(b, a) * w), start, end, weight)
 
 
 @operator("SquaredDifference")
@@ -181,9 +206,8 @@ def _define_extreme_gradients(name: str, wins: Callable[..., Array]) -> None:
     def gradient(
         x: Array, y: Array, dy: Array, *, grad_x: bool = True, grad_y: bool = True
     ) -> tuple[Array, ...]:
-        """dy goes to the side that won; a tie gives half to each."""
-        pairs = zip((grad_x, grad_y), _shares(wins, x, y, dy), strict=True)
-        return tuple(share if wanted else core.zeros_like(share) for wanted, share in pairs)
+        """dy goes to the side that won; a tie gives half to each. Both are always computed."""
+        return _shares(wins, x, y, dy)
 
     @operator(f"{name}GradGrad")
     def second(
@@ -208,7 +232,9 @@ def _gradient_from_input(name: str, slope: Callable[[Array], Array]) -> None:
 def _gradient_from_output(name: str, gradient: Callable[[Array, Array], Array]) -> None:
     """The operator (y, dy) -> dx, where y is the forward output."""
     operator(name)(
-        lambda y, dy: core.cast(gradient(core.conj(core.widen(y)), dy), core.result_type(y, dy))
+        lambda y, dy: core.cast(
+            gradient(core.conj(core.widen(y)), core.widen(dy)), core.result_type(y, dy)
+        )
     )
 
 

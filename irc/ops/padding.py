@@ -45,10 +45,11 @@ def pad_by_copying(x: Array, widths: Widths, mode: str) -> Array:
 
 def _fold_copies(dy: Array, widths: Widths, mode: str) -> Array:
     """The transpose of `pad_by_copying`."""
+    dtype, dy = dy.dtype, core.widen(dy)
     for axis, before, after in _changed(widths):
         size = dy.shape[axis] - before - after
         dy = core.index_add(_sources(size, before, after, mode), dy, size, axis)
-    return dy
+    return core.cast(dy, dtype)
 
 
 @operator("Pad", paddings=width_pairs)
@@ -125,7 +126,7 @@ def pad_v3(
     x = core.asarray(x)
     widths = _widths_from_last(x.ndim, paddings, paddings_contiguous)
     if mode != "constant":
-        return pad_by_copying(x, widths, mode)
+        return core.cast(pad_by_copying(core.widen(x), widths, mode), x.dtype)
     if constant_value is None:
         return _pad_or_crop(x, widths)
     inside = _pad_or_crop(core.ones(x.shape, dtypes.BOOL), widths)

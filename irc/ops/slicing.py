@@ -33,13 +33,7 @@ def _unsure_axes(shape: Shape, starts: Shape, sizes: Shape) -> list[int]:
 def slice_block(x: Array, begin: Any, size: Any) -> Array:
     """The block of `size` elements from `begin`. A size of -1 reaches to the end."""
     x = core.asarray(x)
-    starts, sizes = _block(x.shape, begin, size)
-    # ONNX cuts short a slice that does not fit, but refuses such a gather. The minimum keeps
-    # onnxruntime from turning the gather back into a slice.
-    for axis in _unsure_axes(x.shape, starts, sizes):
-        x = core.take(x, core.minimum(starts[axis] + core.arange(sizes[axis]), x.shape[axis]), axis)
-        starts = core.replace_at(starts, axis, 0)
-    return core.window(x, starts, sizes)
+    return core.window(x, *_block(x.shape, begin, size))
 
 
 @operator("SliceGrad")

@@ -84,3 +84,10 @@ def test_verify_finds_their_mistakes(mindspore_rules):
 def test_their_rules_go_in_front_of_ours(mindspore_rules):
     assert_allclose(irc.grad(P.SeLU(), rules=mindspore_rules)(np.float32(-2)), -0.547, atol=1e-3)
     assert_allclose(irc.grad(P.SeLU())(np.float32(-2)), 0.238, atol=1e-3)
+
+
+def test_batched_gather_takes_a_negative_axis(mindspore_rules):
+    op, indices = P.Gather(batch_dims=1), np.array([[2, 2], [0, 1]], "int32")
+    out = op(X, indices, -1)
+    rule = irc.load(mindspore_rules / "Gather_bprop.mindir").bind(op)
+    assert_equal(rule(X, indices, -1, out, np.ones_like(out))[0], [[0, 0, 2], [1, 1, 0]])
