@@ -6,7 +6,7 @@ from collections import Counter
 from pathlib import Path, PureWindowsPath
 
 from irc.errors import FormatError
-from irc.files import StrPath
+from irc.files import StrPath, note_input
 
 
 class MissingDataError(FormatError):
@@ -33,6 +33,7 @@ def locate_external(model: StrPath, location: str) -> Path:
         raise FormatError(f"cannot open its data file {location!r}") from error
     if not stat.S_ISREG(mode):
         raise FormatError(f"its data file {location!r} is not a regular file")
+    note_input(target)
     return target
 
 
@@ -59,6 +60,10 @@ class ExternalData:
         self.model = model
         self._ranges: dict[tuple[Path, int, int], bytes] = {}  # tied weights share a range
         self._taken: Counter[Path] = Counter()
+
+    @property
+    def files(self) -> list[Path]:
+        return list(self._taken)
 
     def size(self, location: str) -> int:
         return locate_external(self.model, location).stat().st_size

@@ -3,10 +3,12 @@
     python tools/fuzz.py --count 100000 [--seed N] [FILE_OR_FOLDER...]
 
 `irc.Error` is the only exception allowed, and whatever is accepted must survive every view and
-round trip. Input number N depends only on N, the seed and the corpus. Findings are saved.
+round trip. The targets `run-*` execute, lower and differentiate what loads. Input number N
+depends only on N, the seed and the corpus. Findings are saved.
 """
 
 import argparse
+import io
 import json
 import math
 import random
@@ -14,14 +16,18 @@ import sys
 import tempfile
 import time
 import traceback
+import warnings
 from collections import Counter
 from collections.abc import Callable, Iterable
 from contextlib import suppress
 from pathlib import Path
 from typing import Any
+from unittest.mock import patch
 
+import numpy as np
 import onnx
 
+from irc import limits, tree
 from irc.diff import compare, picture, report
 from irc.diff.outcome import Outcome
 from irc.errors import Error
@@ -31,13 +37,20 @@ from irc.ir.text_tokens import Tokens
 from irc.mindir.mind_ir_pb2 import ModelProto
 from irc.mindir.reader import from_bytes
 from irc.mindir.writer import to_bytes
-from irc.runtime.storage import load
+from irc.runtime.array_files import read_arrays
+from irc.runtime.model import Model
+from irc.runtime.program import Rule
+from irc.runtime.storage import load, save
+from irc.samples import samples_of
 from irc.show.json_form import to_json
 from irc.show.reading import read_any
 from irc.show.summary import summary_text
+from irc.training.gradient import grad_model
 
 ROOT = Path(__file__).resolve().parent.parent
 SLOW_SECONDS = 5
+MEMORY_CAP = 3 * 2**30
+TARGETS = ["mindir", "onnx", "text", "run-rule", "run-mindir", "run-onnx", "arrays"]
 LARGEST_SEED_FILE = 30_000
 
 _INTEGERS = [0, 1, 2, 3, -1, -2, 7, 8, 9, 16, 17, 64, 255, 2**31 - 1, -(2**31), 2**40, 2**63 - 1]
@@ -161,22 +174,105 @@ def exercise(module: Module, original: Module) -> None:
         raise AssertionError(f"the written file does not load: {error}") from error
 
 
+def _arguments(rng: random.Random, program: Any) -> tuple[Any, list[Any]]:
+    """An operator, if the program is a rule, and arguments that the program accepts."""
+    if isinstance(program, Model):
+        shapes = ([n if type(n) is int else 2 for n in s.shape] for s in program.inputs.values())
+        pairs = zip(shapes, program.inputs.values(), strict=True)
+        return None, [np.ones(shape, spec.dtype) for shape, spec in pairs]
+    if isinstance(program, Rule) and (cls := program.operator_class) and samples_of(cls.name):
+        sample = rng.choice(samples_of(cls.name))
+        op, inputs = cls(**sample.attributes), sample.arguments("float32")
+        return op, [*inputs, *[op(*inputs)] * 2]
+    return None, [np.ones((2, 2), "float32")] * len(program.parameters)
+
+
+def execute(rng: random.Random, path: Path, original: Path) -> bool:
+    """Run, lower and differentiate a changed file on its original's inputs. Say whether it ran."""
+    try:
+        op, args = _arguments(rng, load(original))
+        program = load(path).bind(op)
+    except Error:
+        return False
+    examples = [] if isinstance(program, Model) else args
+    lowered = path.with_name("lowered" + rng.choice([".onnx", ".mindir"]))
+    with patch.object(limits, "LOOP_STEPS", 200), warnings.catch_warnings(action="ignore"):
+        with suppress(Error):
+            save(program, lowered, *examples)
+        if isinstance(program, Model) and rng.random() < 0.3:
+            with suppress(Error):
+                grad_model(path, lowered)
+        try:
+            tree.leaves(program(*args))
+        except Error:
+            return False
+    return True
+
+
+def mutate_gently(rng: random.Random, data: bytes, schema: Any, path: Path) -> None:
+    """Write a mutation that loads, if a few tries find one: the others never get to run."""
+    for _ in range(4):
+        path.write_bytes(mutate_file(rng, data, schema))
+        with suppress(Error):
+            load(path)
+            return
+
+
+def read_all(path: Path) -> bool:
+    try:
+        for loader in read_arrays(path).values():
+            loader()
+    except Error as error:
+        assert str(error).startswith(str(path)), "the file is not named"
+        return False
+    return True
+
+
+def _array_files() -> list[bytes]:
+    buffers, x = [io.BytesIO() for _ in range(3)], np.arange(6.0).reshape(2, 3)
+    np.save(buffers[0], x)
+    np.savez(buffers[1], x=x, y=x > 1)
+    np.savez_compressed(buffers[2], x=x)
+    text = b'{"x": [[1, 2.5]], "y": {"dtype": "complex64", "shape": [1], "data": [[1, 2]]}}'
+    return [*(buffer.getvalue() for buffer in buffers), text]
+
+
 class Fuzzer:
     def __init__(self, corpus: Iterable[Path], scratch: Path) -> None:
         self.scratch = scratch
         self.last: bytes = b""  # the input being tried
         self.corpus: dict[str, list[tuple[bytes, Module]]] = {"mindir": [], "onnx": [], "text": []}
+        self.runnable: dict[str, list[Path]] = {}
         for path in corpus:
             module = read_any(path)
+            kind = "rule" if module.is_rule else path.suffix[1:]
+            self.runnable.setdefault(f"run-{kind}", []).append(path)
             self.corpus[path.suffix[1:]].append((path.read_bytes(), module))
             self.corpus["text"].append((to_text(module).encode(), module))
         self.targets = [target for target, seeds in self.corpus.items() if seeds]
+        self.targets += [*self.runnable, "arrays"]
+
+    def _execute(self, rng: random.Random, target: str, path: Path) -> bool:
+        seeds = self.runnable[target]
+        (original,) = rng.choices(seeds, [seed.stat().st_size ** -0.5 for seed in seeds])
+        schema = onnx.ModelProto if target == "run-onnx" else ModelProto
+        try:
+            mutate_gently(rng, original.read_bytes(), schema, path)
+            return execute(rng, path, original)
+        finally:
+            self.last = path.read_bytes()
 
     def run(self, rng: random.Random, target: str) -> bool:
         """Try one input, and say whether it was accepted. Any exception is a finding."""
+        path = self.scratch / f"input.{target}"
+        if target in self.runnable:
+            return self._execute(rng, target, path)
+        if target == "arrays":
+            self.last = mutate_bytes(rng, rng.choice(_array_files()))
+            path.write_bytes(self.last)
+            return read_all(path)
         seeds = self.corpus[target]  # each gets the same share of time, not of inputs
         ((data, original),) = rng.choices(seeds, [1 / len(data) for data, _ in seeds])
-        path = self.scratch / f"input.{target}"
         read: Callable[[Path], Module] = read_any
         if target == "text":
             self.last = mutate_text(rng, data.decode()).encode()
@@ -210,9 +306,13 @@ def main() -> None:
     parser.add_argument("corpus", nargs="*", type=Path, help="default: tests/data and generated")
     parser.add_argument("--count", type=int, default=100_000)
     parser.add_argument("--seed", type=int, default=0)
-    parser.add_argument("--target", choices=["mindir", "onnx", "text"], action="append")
+    parser.add_argument("--target", choices=TARGETS, action="append")
     parser.add_argument("--findings", type=Path, default=ROOT / "build" / "fuzz")
     options = parser.parse_args()
+    if sys.platform == "linux":
+        import resource
+
+        resource.setrlimit(resource.RLIMIT_AS, (MEMORY_CAP, MEMORY_CAP))
     tally: Counter[tuple[str, str]] = Counter()
     findings: Counter[str] = Counter()
     with tempfile.TemporaryDirectory() as scratch:
@@ -235,7 +335,7 @@ def main() -> None:
                     saved.write_bytes(fuzzer.last)
                     print(f"{saved}: {kind}: {str(error)[:160]!r}", flush=True)
     for (target, result), count in sorted(tally.items()):
-        print(f"{target:7}{result:9}{count:9,}")
+        print(f"{target:11}{result:9}{count:9,}")
     print(f"{options.count:,} inputs, {findings.total()} findings of {len(findings)} kinds")
     sys.exit(bool(findings))
 

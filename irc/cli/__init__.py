@@ -1,13 +1,16 @@
 """The `irc` command. Each subcommand is `command` in a module of its name, imported on use."""
 
+import errno
 import gc
 import os
 import sys
+from collections.abc import Iterator
+from contextlib import contextmanager
 from importlib import import_module
 
 import click
 
-from irc import progress
+from irc import files, progress
 from irc._version import __version__
 from irc.errors import Error
 
@@ -55,21 +58,54 @@ class _Commands(click.Group):
         with formatter.section("Commands"):
             formatter.write_dl(list(SUMMARIES.items()))
 
+    def parse_args(self, ctx: click.Context, args: list[str]) -> list[str]:
+        with _ending_quietly(ctx):  # --help prints from here
+            return super().parse_args(ctx, args)
+
     def invoke(self, ctx: click.Context) -> object:
-        try:
+        with _ending_quietly(ctx):
             return super().invoke(ctx)
-        except Error as error:
-            progress.clear()
-            if ctx.meta.get("debug"):
-                raise
-            click.echo(f"error: {error}", err=True)
-            sys.exit(2)
-        except KeyboardInterrupt:
-            sys.exit(130)
-        except BrokenPipeError:
-            # Python flushes again at exit, which would complain about the same pipe.
-            os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
-            sys.exit(141)
+
+
+@contextmanager
+def _ending_quietly(context: click.Context) -> Iterator[None]:
+    try:
+        yield
+    except KeyboardInterrupt:
+        progress.clear()
+        sys.exit(130)
+    except BrokenPipeError:
+        _discard_output()
+        sys.exit(141)
+    except (click.ClickException, click.exceptions.Exit, click.Abort):
+        raise
+    except Exception as error:
+        progress.clear()
+        if context.meta.get("debug"):
+            raise
+        message, status = _explained(error)
+        shown = "".join(c if c.isprintable() or c in "\n\t" else repr(c)[1:-1] for c in message)
+        click.echo(f"error: {shown}", err=True)
+        sys.exit(status)
+
+
+def _discard_output() -> None:
+    """Python flushes again at exit, which would fail in the same way."""
+    os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
+
+
+def _explained(error: Exception) -> tuple[str, int]:
+    """A message and an exit status, which is never the 1 that means a difference."""
+    if isinstance(error, Error):
+        return str(error), 2
+    if isinstance(error, MemoryError):
+        return "there is not enough memory", 2
+    if isinstance(error, OSError) and error.filename:
+        return f"{error.filename}: {error.strerror}", 2
+    if isinstance(error, OSError) and error.errno in (errno.ENOSPC, errno.EDQUOT, errno.EFBIG):
+        _discard_output()
+        return f"cannot write the output: {error.strerror}", 2
+    return f"a fault in irc ({type(error).__name__}: {error!s:.200}); --debug shows where", 3
 
 
 @click.group(
@@ -79,8 +115,11 @@ class _Commands(click.Group):
     context_settings={"help_option_names": ["-h", "--help"]},
 )
 @click.version_option(__version__, prog_name="irc")
-def cli() -> None:
+@click.pass_context
+def cli(context: click.Context) -> None:
     """A graph IR compiler for gradients."""
+    if context.invoked_subcommand != "export":  # which reads its outputs, to leave them if current
+        context.with_resource(files.protecting_inputs())
 
 
 def main() -> None:

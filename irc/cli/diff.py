@@ -6,6 +6,7 @@ from pathlib import Path
 
 import click
 
+from irc import progress
 from irc.cli.output import emit, output_option
 from irc.diff import picture, report, sources
 from irc.diff.outcome import Outcome
@@ -65,7 +66,10 @@ def command(
 
         judge = compare_results
 
-    outcomes = [sources.compare_pair(pair, judge, keep=form in ("dot", "svg")) for pair in pairs]
+    with progress.working("comparing"):
+        outcomes = [
+            sources.compare_pair(pair, judge, keep=form in ("dot", "svg")) for pair in pairs
+        ]
     errors = [printable(error) for outcome in outcomes for error in outcome.errors]
     if errors and paths and not any(path.is_dir() for path in paths):
         raise Error(errors[0])

@@ -8,6 +8,7 @@ from typing import TYPE_CHECKING, Any
 
 import click
 
+from irc import progress
 from irc.cli.output import emit
 
 if TYPE_CHECKING:
@@ -62,7 +63,7 @@ def command(model: Path, output: Path | None, quiet: bool, listing: bool, **opti
         return _print(_typed(possible_targets(as_model(model))))
     if output is None:
         raise click.UsageError("Missing option '-o' / '--output'.")
-    with warnings.catch_warnings(record=True) as caught:
+    with warnings.catch_warnings(record=True) as caught, progress.working("working"):
         result = grad_model(model, output, **options)
     for warning in caught:
         click.echo(f"warning: {warning.message}", err=True)

@@ -9,7 +9,7 @@ from typing import Any
 
 import click
 
-from irc import core, files, tree
+from irc import core, files, progress, tree
 from irc.cli import arguments
 from irc.cli.arguments import MISSING, find
 from irc.core.graph import placeholder
@@ -175,11 +175,12 @@ def command(
     A rule needs --input for each input of its operator, and its --attr. The result takes those
     inputs, `out` and `dout`. For a model, --input fixes or names unknown sizes.
     """
-    files.refuse_overwriting(output, [file])
+    files.check_output(output, [file])
     storage.format_for(output)
     declared = dict(map(_declaration, inputs))
-    program: Any = arguments.load_bound(file, attributes)
-    with arguments.loop_limit(max_loop_steps), prefixed(str(file)):
+    with progress.working("loading"):
+        program: Any = arguments.load_bound(file, attributes)
+    with arguments.loop_limit(max_loop_steps), prefixed(str(file)), progress.working("lowering"):
         if isinstance(program, Model):
             staged, trainable = _stage_model(program, declared), program.trainable
         else:

@@ -6,7 +6,7 @@ from pathlib import Path
 import click
 
 from irc.errors import Error
-from irc.files import write_bytes
+from irc.files import refuse_overwriting, write_bytes
 
 output_option = click.option(
     "-o",
@@ -21,7 +21,7 @@ def emit(text: str, output: Path | None, inputs: list[Path]) -> None:
         encoding = sys.stdout.encoding or "utf-8"  # a name may be beyond a console's code page
         click.echo(text.encode(encoding, "backslashreplace").decode(encoding), nl=False, color=True)
         return
-    is_input = output.exists() and any(p.exists() and output.samefile(p) for p in inputs)
-    if is_input or output.suffix in (".mindir", ".onnx"):
+    refuse_overwriting(output, inputs)
+    if output.suffix.lower() in (".mindir", ".onnx"):
         raise Error(f"{output}: a report must not take the place of a graph file")
     write_bytes(output, text.encode())

@@ -8,7 +8,7 @@ from typing import Any
 import click
 import numpy as np
 
-from irc import core, files, tree
+from irc import core, files, progress, tree
 from irc.cli import arguments
 from irc.cli.arguments import MISSING, find, not_given
 from irc.errors import ArgumentError, did_you_mean, prefixed
@@ -158,16 +158,19 @@ def command(
     pairs = dict(arguments.split_pair("--input", text) for text in input_pairs)
     if output is not None:
         sources = filter(None, map(_value_or_file, pairs.values()))
-        files.refuse_overwriting(output, [file, *input_files, *sources])
+        files.check_output(output, [file, *input_files, *sources])
         check_output_name(output)
-    program: Any = arguments.load_bound(file, attributes)
+    with progress.working("loading"):
+        program: Any = arguments.load_bound(file, attributes)
     is_model = isinstance(program, Model)
     if is_model:
+        if output is not None:
+            files.refuse_overwriting(output, program.data_files)
         known = {*program.inputs, *(f"input_{k}" for k in range(len(program.inputs)))}
     else:
         known = {name for names in arguments.argument_names(program) for name in names}
     given = _gather(input_files, pairs, known)
-    with arguments.loop_limit(max_loop_steps):
+    with arguments.loop_limit(max_loop_steps), progress.working("running"):
         with prefixed(str(file)):
             values = (_model_arguments if is_model else _rule_arguments)(program, given)
         result = program(*values) if backend == "numpy" else _on_onnxruntime(program, values)

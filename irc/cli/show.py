@@ -4,6 +4,7 @@ from pathlib import Path
 
 import click
 
+from irc import progress
 from irc.cli.output import emit, output_option
 from irc.ir.text import to_text
 from irc.show import dot, summary
@@ -30,11 +31,12 @@ def command(file: Path, form: str, summarize: bool, full: bool, output: Path | N
     """Print the graph in FILE, a MindIR or ONNX file, as text, JSON or a picture."""
     if summarize and form in ("dot", "svg"):
         raise click.UsageError("--summary is written as text or json")
-    module = read_any(file)
-    if summarize:
-        text = summary.summary_json(module) if form == "json" else summary.summary_text(module)
-    elif form in ("text", "json"):
-        text = (to_text if form == "text" else to_json)(module, abbreviate=not full)
-    else:
-        text = dot.to_dot(module) if form == "dot" else dot.to_svg(dot.to_dot(module))
+    with progress.working("reading"):
+        module = read_any(file)
+        if summarize:
+            text = summary.summary_json(module) if form == "json" else summary.summary_text(module)
+        elif form in ("text", "json"):
+            text = (to_text if form == "text" else to_json)(module, abbreviate=not full)
+        else:
+            text = dot.to_dot(module) if form == "dot" else dot.to_svg(dot.to_dot(module))
     emit(text, output, inputs=[file])

@@ -4,6 +4,8 @@ from pathlib import Path
 
 import click
 
+from irc import progress
+
 
 @click.command("update-weights")
 @click.argument("model", type=click.Path(path_type=Path))
@@ -22,5 +24,6 @@ def command(model: Path, weights: Path, output: Path) -> None:
     """
     from irc.training.write_back import update_weights
 
-    count = len(update_weights(model, weights, output))
+    with progress.working("writing"):
+        count = len(update_weights(model, weights, output))
     click.echo(f"wrote {output} with {count} new weight{'s' * (count != 1)}")

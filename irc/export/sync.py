@@ -19,7 +19,7 @@ from irc.export.stamp import (
     sources_digest,
     write_stamp,
 )
-from irc.files import make_folder, read_bytes, replacing
+from irc.files import TEMPORARY, locked, make_folder, read_bytes, swapping
 
 
 class Plan:
@@ -92,7 +92,7 @@ class Plan:
             for name, data in self.compiled.items():
                 path = rule_file(self.out, name)
                 if not path.exists() or read_bytes(path) != data:  # another export may have run
-                    stack.enter_context(replacing(path)).write_bytes(data)
+                    stack.enter_context(swapping(path)).write_bytes(data)
         if self.whole and sources_digest(self.definitions) == self._sources:
             with suppress(Error):  # without a stamp, the next run is only slower
                 write_stamp(self.out, self._sources, self._imported, self.compiled)
@@ -138,15 +138,10 @@ def _remove_if_ours(out: Path, operator: str) -> bool:
 @contextmanager
 def _locked(out: Path) -> Iterator[None]:
     """Keep other exports out, where the system can, and then clear up after killed ones."""
-    with ExitStack() as stack:
-        with suppress(ImportError, OSError):
-            import fcntl
-
-            descriptor = os.open(out, os.O_RDONLY)
-            stack.callback(os.close, descriptor)
-            fcntl.flock(descriptor, fcntl.LOCK_EX)
-            for name in os.listdir(out):
+    with locked(out) as is_held:
+        with suppress(OSError):
+            for name in os.listdir(out) if is_held else ():
                 target = name[1:].rsplit(".", 2)[0]
-                if name.endswith(".irc-tmp") and (target == STAMP or target.endswith(SUFFIX)):
+                if name.endswith(TEMPORARY) and (target == STAMP or target.endswith(SUFFIX)):
                     (out / name).unlink()
         yield

@@ -8,6 +8,7 @@ Nodes and graphs hash by identity; their names are labels and carry no meaning.
 import struct
 from collections.abc import Hashable
 from dataclasses import dataclass, field
+from pathlib import Path
 from typing import Any
 
 import numpy as np
@@ -141,6 +142,7 @@ class Module:
     producer_version: str = ""  # irc leaves its own out, so that an upgrade changes no file
     # The name (or "") and type of each result, as a file states them. Only for showing.
     declared_outputs: list[tuple[str, Any]] = field(default_factory=list)
+    data_files: list[Path] = field(default_factory=list)  # the external data that was read
 
 
 def as_node(value: Any) -> Node:

@@ -123,6 +123,7 @@ class _Reader:
                 if key.startswith(conventions.METADATA_PREFIX)
             },
             declared_outputs=[] if is_rule else self._declared_outputs(),
+            data_files=self.external.files,
         )
 
     def _declared_outputs(self) -> list[tuple[str, Any]]:

@@ -13,7 +13,7 @@ from typing import Any
 from google.protobuf.message import EncodeError
 
 from irc import files
-from irc.errors import Error, FormatError, UnsupportedError, prefixed
+from irc.errors import FormatError, UnsupportedError, prefixed
 from irc.ir.builtins import STRUCTURAL
 from irc.ir.nodes import Builtin, Class, Const, Graph, Module, Node, Prim, Weight, constant_key
 from irc.ir.order import Order
@@ -34,26 +34,23 @@ def to_bytes(module: Module) -> bytes:
 
 def write(module: Module, path: files.StrPath, inline_bytes: int = INLINE_WEIGHT_BYTES) -> None:
     """Write a file. Weights of more than `inline_bytes` in all go to a data file beside it."""
-    if sum(weight.value.nbytes for weight in module.weights) <= inline_bytes:
-        with prefixed(str(path)):
-            data = to_bytes(module)
-        files.write_bytes(path, data)
-        return
-    # The data file is named by its contents, so that an old model stays whole until it is replaced.
-    digest = hashlib.sha256()
-    for chunk in _data_file(module.weights):
-        digest.update(chunk)
-    location = f"{Path(path).stem}_variables/data_{digest.hexdigest()[:16]}"
+    files.check_output(path)
+    folder, name = Path(path).with_name(f"{Path(path).stem}_variables"), None
+    if sum(weight.value.nbytes for weight in module.weights) > inline_bytes:
+        # Named by its contents, so that an old model stays whole until it is replaced.
+        digest = hashlib.sha256()
+        for chunk in _data_file(module.weights):
+            digest.update(chunk)
+        name = f"data_{digest.hexdigest()[:16]}"
     with prefixed(str(path)):
-        data = _serialize(module, location)
-    target = Path(path).parent / location
-    try:
-        target.parent.mkdir(exist_ok=True)
-    except OSError as error:
-        raise Error(f"{target.parent}: cannot create it: {error.strerror}") from error
-    with files.replacing(target) as temporary, temporary.open("wb") as file:
-        file.writelines(_data_file(module.weights))
-    files.write_bytes(path, data)
+        data = _serialize(module, name and f"{folder.name}/{name}")
+    with files.locked(folder.parent):  # or two saves would remove each other's data
+        if name:
+            files.make_folder(folder)
+            with files.replacing(folder / name) as temporary, temporary.open("wb") as file:
+                file.writelines(_data_file(module.weights))
+        files.write_bytes(path, data)
+        files.remove_leftovers(folder, rf"(?!{name})data_[0-9a-f]{{16}}|\.data_.*\.irc-tmp")
 
 
 def _data_file(weights: list[Weight]) -> Iterator[bytes]:

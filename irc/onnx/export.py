@@ -59,34 +59,43 @@ class Lowered:
         yield onnx.ModelProto(opset_import=self.model.opset_import).SerializeToString()
 
     def write(self, path: files.StrPath) -> None:
-        with files.replacing(path) as temporary:
-            if self.fits_one_message:
+        if self.fits_one_message:
+            with files.replacing(path) as temporary:
                 self._write_message(temporary)
-                return
-            data = Path(path).with_name(f"{Path(path).name}.data")
-            with files.replacing(data) as temporary_data:
-                self._move_out(temporary_data, data.name)._write_message(temporary)
+            return
+        files.write_with_data(
+            path, self._write_data, lambda file, data: self._pointing_to(data)._write_message(file)
+        )
 
     def _write_message(self, path: Path) -> None:
         with path.open("wb") as file:
             file.writelines(self.chunks())
 
-    def _move_out(self, path: Path, location: str) -> "Lowered":
-        rest = Lowered(onnx.ModelProto(), {})
-        rest.model.CopyFrom(self.model)
+    def _offsets(self) -> Iterator[tuple[str, int]]:
+        """Where in the data file each tensor lies that moves there."""
+        end = 0
+        for name, array in self.tensors.items():
+            if array.nbytes > _LARGEST_INLINE:
+                yield name, (offset := end + -end % _ALIGNMENT)
+                end = offset + array.nbytes
+
+    def _write_data(self, path: Path) -> None:
         with path.open("wb") as file:
-            for name, array in self.tensors.items():
-                if array.nbytes <= _LARGEST_INLINE:
-                    rest.tensors[name] = array
-                    continue
-                file.write(bytes(-file.tell() % _ALIGNMENT))
-                tensor = _header(name, array)
-                tensor.data_location = onnx.TensorProto.EXTERNAL
-                place = {"location": location, "offset": file.tell(), "length": array.nbytes}
-                for key, value in place.items():
-                    tensor.external_data.add(key=key, value=str(value))
-                rest.model.graph.initializer.append(tensor)
-                file.write(_raw(array).data)
+            for name, offset in self._offsets():
+                file.seek(offset)
+                file.write(_raw(self.tensors[name]).data)
+
+    def _pointing_to(self, location: str) -> "Lowered":
+        rest = Lowered(onnx.ModelProto(), dict(self.tensors))
+        rest.model.CopyFrom(self.model)
+        for name, offset in self._offsets():
+            array = rest.tensors.pop(name)
+            tensor = _header(name, array)
+            tensor.data_location = onnx.TensorProto.EXTERNAL
+            place = {"location": location, "offset": offset, "length": array.nbytes}
+            for key, value in place.items():
+                tensor.external_data.add(key=key, value=str(value))
+            rest.model.graph.initializer.append(tensor)
         return rest
 
     def inline(self, largest: float = np.inf) -> None:

@@ -90,7 +90,7 @@ def grad_model(
     if output is not None:
         storage.format_for(output)
         for written in (output, f"{output}.data"):
-            files.refuse_overwriting(written, [source.name, *source.data_files])
+            files.check_output(written, [source.name, *source.data_files])
 
     @functools.cache
     def inner_names() -> list[str]:

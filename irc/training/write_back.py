@@ -41,19 +41,16 @@ def update_weights(
     source, data = as_model(model), Path(f"{output}.data")
     given = [] if isinstance(weights, Mapping) else [weights]
     for written in (output, data):
-        files.refuse_overwriting(written, [model, *source.data_files, *given])
+        files.check_output(written, [model, *source.data_files, *given])
     is_onnx = isinstance(source, onnx_model.OnnxModel)
     if Path(output).suffix.lower() == (".mindir" if is_onnx else ".onnx"):
         raise ArgumentError(f"{output}: the format stays that of {model}; irc lower converts")
     new = _new_values(source, weights)
     message, external = (_edited_onnx if is_onnx else _edited_mindir)(Path(model), new)
-    with files.replacing(output) as temporary:
-        if external:
-            with files.replacing(data) as temporary_data:
-                _write_data(temporary_data, data.name, external)
-                temporary.write_bytes(message.SerializeToString())
-        else:
-            temporary.write_bytes(message.SerializeToString())
+    if external:
+        _write_with_data(output, message, external)
+    else:
+        files.write_bytes(output, message.SerializeToString())
     return list(new)
 
 
@@ -131,10 +128,20 @@ def _edited_mindir(path: Path, new: Mapping[str, NDArray]) -> tuple[Any, Externa
     return message, external
 
 
-def _write_data(path: Path, location: str, external: External) -> None:
-    with path.open("wb") as file:
-        file.write(_LITTLE_ENDIAN)
-        for array, place in external:
-            file.write(bytes(-file.tell() % _ALIGNMENT))
-            place(location, file.tell(), array.nbytes)
-            file.write(_raw(array).data)
+def _write_with_data(output: files.StrPath, message: Any, external: External) -> None:
+    offsets = []
+
+    def write_data(path: Path) -> None:
+        with path.open("wb") as file:
+            file.write(_LITTLE_ENDIAN)
+            for array, _ in external:
+                file.write(bytes(-file.tell() % _ALIGNMENT))
+                offsets.append(file.tell())
+                file.write(_raw(array).data)
+
+    def write_model(path: Path, location: str) -> None:
+        for (array, place), offset in zip(external, offsets, strict=True):
+            place(location, offset, array.nbytes)
+        path.write_bytes(message.SerializeToString())
+
+    files.write_with_data(output, write_data, write_model)

@@ -7,6 +7,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from irc.diff import describe_change
+from irc.files import library_folder
 from irc.ir.text import parse, to_text
 from irc.mindir.writer import write
 from tests.mindir.samples import DATA, MODEL, RULE
@@ -18,12 +19,20 @@ def fuzzer(tmp_path_factory):
     folder = tmp_path_factory.mktemp("fuzz")
     write(parse(RULE), folder / "Scale_bprop.mindir")
     write(parse(MODEL), folder / "model.mindir")
-    return Fuzzer(corpus_files([folder, DATA]), folder)
+    return Fuzzer(
+        corpus_files([folder, DATA, library_folder("generated") / "MatMul_bprop.mindir"]), folder
+    )
 
 
 @pytest.mark.parametrize("target", ["mindir", "onnx", "text"])
 def test_mutated_input_is_refused_or_survives_every_view(fuzzer, target):
     results = {fuzzer.run(random.Random(seed), target) for seed in range(100)}
+    assert results == {True, False}
+
+
+@pytest.mark.parametrize("target", ["run-rule", "run-mindir", "run-onnx", "arrays"])
+def test_mutated_input_is_refused_or_runs(fuzzer, target):
+    results = {fuzzer.run(random.Random(seed), target) for seed in range(20)}
     assert results == {True, False}
 
 

@@ -45,6 +45,7 @@ def _is_output(value: Any) -> bool:
 class MindirModel(Model):
     def __init__(self, module: Module, name: str) -> None:
         self.name, self._module = name, module
+        self.data_files = module.data_files
         self._is_ours = "interface" in module.metadata
         with prefixed(name):
             declared = [pair for p in module.entry.params for pair in _arrays(p.name, p.type)]
