@@ -182,6 +182,7 @@ def batch_norm_fold2(
 ) -> Array:
     """BatchNormFold2D, with the running statistics in place of the batch's once frozen."""
     data = _Channels(x)
+    running_std = core.widen(running_std)  # the gradients of its two uses cancel
     batch = data.vectors(batch_std=batch_std, batch_mean=batch_mean)
     running = data.vectors(running_std=running_std, running_mean=running_mean)
     std, mean = _in_use(_is_live(global_step, freeze_bn), batch, running)

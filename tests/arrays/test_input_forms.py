@@ -88,6 +88,15 @@ def test_gather_from_no_rows(gradient):
     assert gradient(lambda x, index: P.Gather()(x, index, 1), x, np.int32(0)).shape == (0, 3)
 
 
+def test_frozen_folding_cancels_before_it_rounds(run):
+    def folded(running_std):
+        one, zero = half(1), half(0)
+        return P.BatchNormFold2()(half([1e3]), zero, one, one, zero, running_std, one, ints(1))
+
+    (got,) = run(lambda std, dout: irc.vjp(folded, std)[1](dout), half(0.5), half([100]))
+    assert_allclose(got, [400], rtol=1e-2)
+
+
 def test_zero_to_a_negative_integer_power_is_refused(run):
     with pytest.raises(irc.Error):
         run(P.Pow(), ints(0, 2), ints(-1, 2))
