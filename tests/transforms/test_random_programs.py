@@ -66,9 +66,9 @@ def differences(f, args):
     for k, x in enumerate(args):
         for index in np.ndindex(x.shape):
             step = np.zeros_like(x)
-            step[index] = 1e-6
+            step[index] = 5e-8
             ahead, behind = (f(*args[:k], x + sign * step, *args[k + 1 :]) for sign in (1, -1))
-            gradients[k][index] = (ahead - behind) / 2e-6
+            gradients[k][index] = (ahead - behind) / 1e-7
     return gradients
 
 
