@@ -49,6 +49,8 @@ def prefixed(subject: str) -> Iterator[None]:
         if not str(error).startswith(f"{subject}: "):
             error.args = (f"{subject}: {error}",)
         raise
+    except MemoryError as error:
+        raise LimitError(f"{subject}: there is not enough memory") from error
 
 
 def did_you_mean(name: str, known: Iterable[str]) -> str:

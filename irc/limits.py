@@ -6,6 +6,6 @@ CAPTURES = 2_000_000  # in one file: each value that a graph, or one it uses, ta
 LOOP_STEPS = 1_000_000  # steps of one loop in the interpreter
 CALL_DEPTH = 10_000  # calls in progress in the interpreter; a tail call does not count
 BRANCH_DEPTH = 64  # nested conditions that depend on data, while tracing
-SEQUENCE_ITEMS = 10_000_000  # items of a tuple, list or string that a program builds
+SEQUENCE_ITEMS = 1_000_000  # items of a tuple, list or string that a program builds
 MODEL_NODES = 2_000_000  # nodes of an ONNX model once its local functions are expanded
 FILLED_BYTES = 2**30  # one tensor that an ONNX model makes from next to no data, such as a Range

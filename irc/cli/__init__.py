@@ -7,12 +7,13 @@ import sys
 from collections.abc import Iterator
 from contextlib import contextmanager
 from importlib import import_module
+from typing import Any
 
 import click
 
 from irc import files, progress
 from irc._version import __version__
-from irc.errors import Error
+from irc.errors import Error, did_you_mean
 
 SUMMARIES = {
     "export": "Compile gradient rules into .mindir files.",
@@ -53,6 +54,12 @@ class _Commands(click.Group):
         if all(param.name != "debug" for param in command.params):
             command.params.append(_debug_option())
         return command
+
+    def resolve_command(self, ctx: click.Context, args: list[str]) -> Any:
+        is_unknown = args[0] not in SUMMARIES and not ctx.resilient_parsing
+        if is_unknown and (hint := did_you_mean(args[0], SUMMARIES)):
+            ctx.fail(f"No such command {args[0]!r}{hint}")
+        return super().resolve_command(ctx, args)
 
     def format_commands(self, ctx: click.Context, formatter: click.HelpFormatter) -> None:
         with formatter.section("Commands"):

@@ -1,5 +1,6 @@
 """`irc run`: execute a rule or a model on arrays from files."""
 
+import signal
 from collections.abc import Sequence
 from functools import partial
 from pathlib import Path
@@ -110,7 +111,12 @@ def _on_onnxruntime(program: Program, values: list[Any]) -> Any:
         found = dict(zip(fed, arrays, strict=True))
         return program(*tree.unflatten(structure, (found.get(k, x) for k, x in enumerate(leaves))))
 
-    return compile(function)(*(leaves[k] for k in fed))
+    # Python's handler would wait for the runtime to finish, and nothing is being written yet.
+    handler = signal.signal(signal.SIGINT, signal.SIG_DFL)
+    try:
+        return compile(function)(*(leaves[k] for k in fed))
+    finally:
+        signal.signal(signal.SIGINT, handler)
 
 
 @click.command("run")
@@ -173,7 +179,7 @@ def command(
     with arguments.loop_limit(max_loop_steps), progress.working("running"):
         with prefixed(str(file)):
             values = (_model_arguments if is_model else _rule_arguments)(program, given)
-        result = program(*values) if backend == "numpy" else _on_onnxruntime(program, values)
+            result = program(*values) if backend == "numpy" else _on_onnxruntime(program, values)
     leaves = enumerate(tree.leaves(result))
     arrays = {f"output_{k}": np.asarray(leaf) for k, leaf in leaves if core.is_numeric(leaf)}
     if output is not None:

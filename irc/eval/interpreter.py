@@ -19,12 +19,13 @@ from irc.eval import loops, tables
 from irc.eval.branches import Raised, failed_check, guarded, join
 from irc.eval.code import Code, Step, flatten
 from irc.eval.language import CARRIERS, unpack_call, while_loop
-from irc.eval.values import UNBOUND, Choice, Hole, Partial, used_too_early
+from irc.eval.values import UNBOUND, Choice, Hole, Partial, bounded, used_too_early
 from irc.ir.nodes import Module
 from irc.passes.sink import sink_into_branches
 
 Tap = Callable[[str, Tensor], Tensor]
 _CALLS_PER_STEP = 4  # a step of a loop written as recursion passes through a few graphs
+_ALL_CALLS_PER_STEP = 20  # bounds the whole run: calls that branch, and loops inside loops
 _PLAIN = frozenset([Tensor, int, float, bool, str, type(None)])
 # What Python raises when an operation meets a value of the wrong kind or size.
 _MISUSE = (TypeError, ValueError, LookupError, ArithmeticError, AttributeError, MemoryError)
@@ -82,6 +83,7 @@ class _Run:
         self.tapped = tapped if tap else None
         self.check: Any = True
         self.branch_depth = 0
+        self.calls_left = _ALL_CALLS_PER_STEP * limits.LOOP_STEPS + limits.CALL_DEPTH * 10
 
     def finish(self, function: Closure, args: Any) -> Any:
         try:
@@ -136,6 +138,12 @@ class _Run:
 
     def _enter(self, closure: Closure, args: Any) -> tuple[Code, list[Any], Iterator[Step]]:
         code = closure.code
+        self.calls_left -= 1
+        if self.calls_left < 0:
+            raise LimitError(
+                "it makes too many calls in all; raise the limit with --max-loop-steps or "
+                "irc.limits.LOOP_STEPS"
+            )
         if len(args) != code.arity:
             raise ArgumentError(f"{code.name!r} takes {code.arity} arguments, not {len(args)}")
         slots = [*args, *closure.captured, *code.rest]
@@ -165,14 +173,14 @@ class _Run:
         if function is while_loop:
             return None, loops.while_loop(self, *args)
         if id(function) in CARRIERS:
-            return None, function(*args)
+            return None, bounded(function(*args))
         for arg in (function, *args):
             if arg is UNBOUND:
                 used_too_early()
         if not callable(function):
             return None, tables.call_value(function, args)
         result = function(*args, **keywords)
-        return None, result if type(result) in _PLAIN else wrap(result)
+        return None, result if type(result) in _PLAIN else wrap(bounded(result))
 
     def _tapped(self, name: str, value: Any) -> Any:
         return self.tap(name, value) if self.tap and isinstance(value, Tensor) else value

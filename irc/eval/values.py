@@ -12,6 +12,8 @@ from irc.core.primitive import with_weakness
 from irc.dims import Dim
 from irc.errors import ArgumentError, LimitError, UndecidedError
 
+_CONTAINERS = frozenset([tuple, list, dict])
+
 
 class Hole:
     """What a variable holds before it has a value."""
@@ -86,6 +88,23 @@ def decide(value: Any) -> Any:
 def check_length(length: Any) -> None:
     if length > limits.SEQUENCE_ITEMS:
         raise LimitError(f"a sequence or number is longer than {limits.SEQUENCE_ITEMS:,} items")
+
+
+def bounded(value: Any) -> Any:
+    """The value, unless it is too large to walk: sixty pairs, each of the last, take no room."""
+    if isinstance(value, tuple | list | dict):
+        check_length(_leaf_count(value, {}))
+    return value
+
+
+def _leaf_count(container: Any, known: dict[int, int]) -> int:
+    items = container.values() if isinstance(container, dict) else container
+    if _CONTAINERS.isdisjoint(map(type, items)):
+        return len(items) or 1
+    if id(container) not in known:
+        counts = (_leaf_count(x, known) if type(x) in _CONTAINERS else 1 for x in items)
+        known[id(container)] = sum(counts)
+    return known[id(container)]
 
 
 def items_of(value: Any) -> tuple[Any, ...]:

@@ -77,8 +77,10 @@ def read_arrays(path: Path) -> dict[str | None, Loader]:
         if start.startswith(_ZIP):
             with np.load(file, allow_pickle=False) as archive:
                 return {key: partial(_from_numpy, path, key) for key in archive.files}
+        if (text := file.read()).startswith(b"version https://git-lfs"):
+            raise FormatError("it is a Git LFS pointer, not the arrays; run `git lfs pull`")
         try:
-            document = json.loads(file.read())
+            document = json.loads(text)
         except ValueError as error:
             if not start:
                 raise FormatError("the file is empty") from None
