@@ -16,6 +16,9 @@ def in_opset(
 ) -> tuple[str, Any, Any]:
     if op_type == "Reshape" and (shape := inputs[1].value) is not None and shape.all():
         return op_type, inputs, {}
+    if op_type == "DFT" and emit.opset >= 20:
+        rest = {key: value for key, value in attributes.items() if key != "axis"}
+        return op_type, (*(*inputs, None)[:2], emit.int64(attributes.get("axis", 1))), rest
     if emit.opset >= BASE_OPSET:
         return op_type, inputs, attributes
     if op_type.startswith("Reduce") and op_type != "ReduceSum" and len(inputs) == 2:

@@ -5,6 +5,7 @@ import pytest
 
 import irc
 from irc import Spec, core
+from irc.core.fourier import DFT
 from irc.core.primitive import PRIMITIVES, Primitive
 from irc.onnx import export
 from irc.onnx.export import to_model, write_model
@@ -99,6 +100,11 @@ def test_other_opsets(agrees, opset, rows):
 
     model = agrees(f, [Spec("float32", [rows, 3])], [X], [-X], opset=opset)
     assert model.opset_import[0].version == opset
+
+
+@pytest.mark.parametrize("opset", [17, 20])
+def test_an_attribute_that_became_an_input(agrees, opset):
+    agrees(lambda x: DFT(x), [X.reshape(1, 3, 2)], opset=opset)
 
 
 def test_opsets_of_the_version_converter(agrees):

@@ -108,7 +108,7 @@ def test_a_bias_survives_a_product_over_nothing(agrees):
 def random_program(seed):
     """Steps that keep the shape (n, 4), by way of the patterns that the rewrites look for."""
     rng = np.random.default_rng(seed)
-    weight = rng.normal(size=(4, 4)) / 2
+    weight = rng.normal(size=(4, 4)).astype("float32") / 2
 
     def looped(a, b):
         return core.scan(lambda c, _: ([core.sin(c[0] @ weight + b[0])], []), [a], length=2)[0][0]
@@ -140,10 +140,15 @@ def random_program(seed):
     return irc.value_and_grad(f, (0, 1))
 
 
-@pytest.mark.parametrize("seed", range(20))
+SEEDS = [*range(20), *(pytest.param(seed, marks=pytest.mark.slow) for seed in range(20, 300))]
+
+
+@pytest.mark.parametrize("seed", SEEDS)
 def test_random_gradients_are_unchanged(agrees, seed):
     f, rng = random_program(seed), np.random.default_rng(seed)
     calls = [list(rng.normal(size=(2, rows, 4))) for rows in (3, 1)[: 1 + seed % 2]]
     agrees(f, [Spec("float64", ["n" if seed % 2 else 3, 4])] * 2, *calls)
+    narrow = [x.astype("float32") for x in calls[0]]
+    np.testing.assert_allclose(irc.compile(f, threads=1)(*narrow)[1], f(*narrow)[1], 1e-3, 1e-3)
     got, want = irc.compile(f, "numpy")(*calls[0]), at_boundary(f, calls[0], {})
     np.testing.assert_allclose(got[1], want[1], atol=1e-9)
