@@ -176,10 +176,9 @@ def command(
     else:
         known = {name for names in arguments.argument_names(program) for name in names}
     given = _gather(input_files, pairs, known)
-    with arguments.loop_limit(max_loop_steps), progress.working("running"):
-        with prefixed(str(file)):
-            values = (_model_arguments if is_model else _rule_arguments)(program, given)
-            result = program(*values) if backend == "numpy" else _on_onnxruntime(program, values)
+    with arguments.loop_limit(max_loop_steps), progress.working("running"), prefixed(str(file)):
+        values = (_model_arguments if is_model else _rule_arguments)(program, given)
+        result = program(*values) if backend == "numpy" else _on_onnxruntime(program, values)
     leaves = enumerate(tree.leaves(result))
     arrays = {f"output_{k}": np.asarray(leaf) for k, leaf in leaves if core.is_numeric(leaf)}
     if output is not None:

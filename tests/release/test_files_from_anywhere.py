@@ -164,7 +164,7 @@ def test_the_flag_raises_the_limit_on_loop_steps():
 
 
 def test_a_file_cannot_import_or_reach_python():
-    for body in ('builtin.os.getcwd()', "x.__class__", 'getattr(F.abs, "__globals__")'):
+    for body in ("builtin.os.getcwd()", "x.__class__", 'getattr(F.abs, "__globals__")'):
         write(parse(f"fn(x) {{ return {body} }}"), "bad.mindir")
         assert "bad.mindir" in irc_says("run", "bad.mindir", "--input", "input_0=1.5")
 
