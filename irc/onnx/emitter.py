@@ -196,7 +196,8 @@ class OnnxEmitter:
                     "it runs on the NumPy back end only"
                 )
             inputs, params = list(map(read, equation.inputs)), equation.params
-            result = mended(self, primitive, inputs, params) or lowering(self, *inputs, **params)
+            result: Any = mended(self, primitive, inputs, params)
+            result = result or lowering(self, *inputs, **params)
             results = result if primitive.multiple else [result]
             for x, wire in zip(equation.outputs, results, strict=True):
                 assert wire.dtype == x.dtype, f"{primitive} lowers to {wire.dtype}, not {x.dtype}"

@@ -132,7 +132,8 @@ def _dropped_axes(emit: Any, primitive: Any, x: Wire, *, shape: Shape) -> Wire |
     ones = {k for k, size in enumerate(x.shape) if dims.same(size, 1)}
     for dropped in (summed, summed | ones):
         if dims.same_shape(shape, [n for k, n in enumerate(x.shape) if k not in dropped]):
-            return emit("ReduceSum", maker.inputs[0], emit.int64(sorted(dropped)), keepdims=0)
+            some_axes = [emit.int64(sorted(dropped))] if shape else []
+            return emit("ReduceSum", maker.inputs[0], *some_axes, keepdims=0)
     return None
 
 
@@ -166,6 +167,15 @@ def _one_reshape(emit: Any, primitive: Any, x: Wire, *, shape: Shape) -> Wire:
 
 @mend("Select", "b")
 def _mask_of_integers(emit: Any, primitive: Any, test: Wire, x: Wire, y: Wire) -> Wire | None:
-    if x.dtype != INT64 or not _is_zero(y) or y.shape:
+    kept, zero = (x, y) if _is_zero(y) else (y, x)
+    if x.dtype != INT64 or not _is_zero(zero) or zero.shape:
         return None
-    return emit("Mul", x, emit.cast(test, INT64))
+    return emit("Mul", kept, emit.cast(test if kept is x else emit("Not", test), INT64))
+
+
+@mend("FloorMod", "i")
+def _remainder_by_constant(emit: Any, primitive: Any, x: Wire, y: Wire) -> Wire | None:
+    """Without `fmod`, the kernel stays in integers. Only the divisors 0 and -1 can trap it."""
+    if x.dtype != INT64 or y.value is None or not (y.value > 0).all():
+        return None
+    return emit("Mod", x, y)

@@ -211,11 +211,12 @@ def _scatter_of_nan(
 def _pool_of_nan(emit: Any, primitive: Any, x: Wire, **geometry: Any) -> Wire:
     """The kernel passes over a NaN, and takes a window of -inf for the lowest finite number."""
     usual = primitive.lower(emit, x, **geometry)
+    lower_pool: Any = MAX_POOL.lower
 
     def general() -> Wire:
         def anywhere(test: Wire) -> tuple[Wire, Wire]:
             flags = emit.typed(emit.cast(test, FLOAT32), x.shape)
-            return flags, emit.cast(MAX_POOL.lower(emit, flags, **geometry), BOOL)
+            return flags, emit.cast(lower_pool(emit, flags, **geometry), BOOL)
 
         flags, found = anywhere(emit("IsNaN", x))
         if primitive is not MAX_POOL:

@@ -93,6 +93,18 @@ def test_a_large_mask_hides_what_is_not_finite(agrees, special):
     agrees(lambda x, dy: [core.where(t, 7, x) for t in (dy == -np.inf, core.isnan(dy))], [x, dy])
 
 
+def test_integers_are_masked_and_wrapped_exactly(agrees):
+    x = np.array([-(2**63), -(2**53) - 1, -7, -1, 0, 5, 2**53 + 1, 2**63 - 1])
+    model = agrees(lambda x: [core.where(x == -7, 0, x % 2**62), core.where(x > 0, x % 3, 0)], [x])
+    assert "Where" not in [node.op_type for node in model.graph.node]
+
+
+@pytest.mark.parametrize("shape", [(3, 1), (2, 3, 4), (0, 3)])
+def test_a_sum_of_everything_names_no_axes(agrees, shape):
+    model = agrees(lambda x: x.sum(), [np.random.default_rng(0).normal(size=shape)])
+    assert all(len(node.input) == 1 for node in model.graph.node if node.op_type == "ReduceSum")
+
+
 def test_a_wide_product_with_a_transposed_factor(agrees):
     a, b = np.random.default_rng(0).integers(5, size=(2, 3, 400)).astype("float32")
     agrees(lambda a, b: a.T @ b, [a[:, :7], b])

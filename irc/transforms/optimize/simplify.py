@@ -31,7 +31,7 @@ def array_key(array: NDArray) -> Hashable:
 
 def value_key(value: Any) -> Hashable:
     """Tells 1 from 1.0 and 0.0 from -0.0, and compares unknown sizes without deciding them."""
-    kind = type(value)
+    kind: Any = type(value)
     if kind is int or kind is str:
         return value
     if kind is tuple or kind is list:
