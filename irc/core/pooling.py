@@ -1,7 +1,6 @@
 """Maxima, sums and means over sliding windows of (N, C, *spatial) arrays.
 
 A position is row-major within one channel's plane. Of tied maxima, the first is the one.
-A NaN wins in NumPy, but onnxruntime's MaxPool may pass over it.
 """
 
 import functools
