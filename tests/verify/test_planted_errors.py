@@ -29,6 +29,7 @@ def verify(tmp_path, name, body, before="", options=""):
         ("Floor", "(x, out, dout): return (dout,)", "gradient for x"),
         ("Mul", "(x, y, out, dout): return (dout,)", "1 gradients for 2 inputs"),
         ("CoreSumTo", "(x, out, dout): return (2 * F.broadcast_to(dout, x.shape),)", "is wrong"),
+        ("CoreCofactors", "(x, out, dout): return (dout,)", "is wrong"),
         ("Nobody", "(x, out, dout): return (dout,)", "no forward computation"),
     ],
 )
