@@ -186,6 +186,17 @@ def test_gradient_at_an_edge(tmp_path, body, x, expected):
     np.testing.assert_allclose(_gradient(tmp_path, text, {"x": x}), expected, atol=1e-5)
 
 
+@pytest.mark.parametrize("label", [-1, -3, -100, 3, 2**40])
+@pytest.mark.parametrize("operator", ["SoftmaxCrossEntropyLoss", "NegativeLogLikelihoodLoss"])
+def test_a_label_that_is_no_class_is_refused(tmp_path, operator, label):
+    path = write(tmp_path, f"(float[2,3] x, int64[2] k) => (float y) {{y = {operator}(x, k)}}")
+    x, step = np.zeros((2, 3), "f4"), irc.grad_model(path, wrt="x")
+    for call in (irc.load(path), step, irc.compile(step)):
+        call(x, np.int64([0, 2]))
+        with pytest.raises(irc.Error, match=r"(?i)range|bounds"):
+            call(x, np.int64([0, label]))
+
+
 def test_rotary_embedding_is_undone_by_its_gradient(tmp_path):
     text = "(float[1,1,N,2] x, float[1,N,1] c, float[1,N,1] s) => (float[] y) {y = RotaryEmbedding(x, c, s)}"
     inputs = {"x": np.float32([[[[1, 2]]]]), "c": np.float32([[[0.6]]]), "s": np.float32([[[0.8]]])}
