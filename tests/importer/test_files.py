@@ -149,7 +149,8 @@ def test_mutated_models_raise_only_irc_errors(tmp_path, monkeypatch, count):
 
 
 @pytest.mark.slow
-def test_onnxs_own_node_tests_pass_or_are_refused():
-    results = list(outcomes())
+@pytest.mark.parametrize(("traced", "share"), [(False, 0.8), (True, 0.75)])
+def test_onnxs_own_node_tests_pass_or_are_refused(traced, share):
+    results = list(outcomes(traced=traced))
     assert [result for result in results if result[1] in ("wrong", "crashed")] == []
-    assert sum(outcome == "passed" for _, outcome, _ in results) >= 0.8 * len(results)
+    assert sum(outcome == "passed" for _, outcome, _ in results) >= share * len(results)
