@@ -57,13 +57,13 @@ def test_a_traced_loop_follows_the_data(name):
 
 def test_a_training_step_moves_running_statistics():
     model, (x,), _ = loaded("BatchNorm2d_training")
-    seen = {}
-    weights = irc.core.convert.wrap(model.weights)
-    model.apply({"m": irc.core.asarray(x)}, weights, lambda name, y: seen.setdefault(name, y))
+    step = irc.grad_model(model, loss="mse", optimizer="sgd")
     batch = {"L.moving_mean": x.mean((0, 2, 3)), "L.moving_variance": x.var((0, 2, 3), ddof=1)}
-    for name, value in batch.items():
-        expected = 0.9 * model.weights[name] + 0.1 * value
-        np.testing.assert_allclose(seen[model.running[name]].value, expected, 1e-5)
+    for call in (step, irc.compile(step)):
+        results = dict(zip(step.output_names, call(x, x, np.float32(0.1)), strict=True))
+        for name, value in batch.items():
+            expected = 0.9 * model.weights[name] + 0.1 * value
+            np.testing.assert_allclose(results[f"{name}_new"], expected, 1e-5)
 
 
 def test_inputs_are_checked_and_converted():
