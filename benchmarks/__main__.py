@@ -14,6 +14,7 @@ from benchmarks.measure import IRC, apart, print_table, process
 ROOT = Path(__file__).parent.parent
 TRAINING, SCALING = "benchmarks.training", "benchmarks.scaling"
 STEP_LIMITS = {"small": 0.25, "mlp": 0.95, "transformer": 1.00, "cnn": 1.15}
+TIMED_ONCE_SECONDS = 45
 
 
 def verdict(value, limit):
@@ -66,6 +67,16 @@ def compiler_rows(folder, minilm):
         yield "`irc grad`, all-MiniLM-L6-v2", seconds, "", verdict(seconds, 15), f"{peak:.0f}"
 
 
+def fastest_of_three(run, models):
+    """Seconds and MiB for each model. They take turns, so that a busy spell slows them all."""
+    best = [run(model)[:2] for model in models]
+    for _ in range(2):
+        for k, model in enumerate(models):
+            if best[k][0] < TIMED_ONCE_SECONDS:
+                best[k] = min(best[k], run(model)[:2])
+    return best
+
+
 def scaling_rows(folder, sizes):
     models, out = [folder / f"chain{nodes}.onnx" for nodes in sizes], folder / "out.onnx"
     for model, nodes in zip(models, sizes, strict=True):
@@ -82,7 +93,7 @@ def scaling_rows(folder, sizes):
         "`irc.load`": loaded,
     }
     for job, run in jobs.items():
-        costs = [run(model)[:2] for model in models]
+        costs = fastest_of_three(run, models)
         growth = max(b[k] / a[k] for a, b in itertools.pairwise(costs) for k in (0, 1))
         cells = (f"{seconds:.2f} s, {peak:.0f} MiB" for seconds, peak in costs)
         yield job, *cells, growth, verdict(growth, 12)

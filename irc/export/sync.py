@@ -4,12 +4,12 @@ Everything is compiled, then written under temporary names, before any file is r
 rule or a full disk changes nothing, and a killed export leaves each file old or new.
 """
 
-import gc
 import os
 from collections.abc import Iterator, Sequence
 from contextlib import ExitStack, contextmanager, suppress
 from pathlib import Path
 
+from irc import collector
 from irc.errors import Error
 from irc.export.stamp import (
     STAMP,
@@ -41,7 +41,7 @@ class Plan:
         self._sources = sources_digest(definitions)
         known = None if force or dump_folder else current_operators(out, self._sources)
         if known is None or not set(operators) <= set(known):
-            with _collector_paused():
+            with collector.paused():
                 known = self._compile(operators, dump_folder)
         self.operators = sorted(set(operators)) or known
         present = _exported_operators(out)
@@ -96,18 +96,6 @@ class Plan:
         if self.whole and sources_digest(self.definitions) == self._sources:
             with suppress(Error):  # without a stamp, the next run is only slower
                 write_stamp(self.out, self._sources, self._imported, self.compiled)
-
-
-@contextmanager
-def _collector_paused() -> Iterator[None]:
-    """Syntax trees are many objects that all stay alive, so looking for cycles only costs time."""
-    enabled = gc.isenabled()
-    gc.disable()
-    try:
-        yield
-    finally:
-        if enabled:
-            gc.enable()
 
 
 def _exported_operators(out: Path) -> set[str]:

@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
 
-from irc import files
+from irc import collector, files
 from irc.errors import ArgumentError
 from irc.files import StrPath
 from irc.mindir import reader
@@ -12,6 +12,7 @@ from irc.mindir.sniff import detect_format
 from irc.runtime.program import Program, Rule, Untyped
 
 
+@collector.paused()
 def load(path: StrPath) -> Program:
     """A rule, a MindIR model or an ONNX model. The contents decide which, not the suffix."""
     data = files.read_bytes(path)

@@ -1,3 +1,5 @@
+import gc
+import itertools
 import random
 from collections import Counter
 from pathlib import Path
@@ -33,6 +35,7 @@ def _chain(depth, calls):
         ("{y = Neg(z)}", "'z' is used, but nothing defines it"),
         ("{y = Neg(x) y = Abs(x)}", "'y' is defined twice"),
         ("{y = Neg(z) z = Abs(y)}", "cycle"),
+        ("{y = Add(x, y)}", "cycle"),
         ("{y = Add(x)}", "1 inputs, but takes at least 2"),
         ("{y = Concat(x)}", "axis is missing"),
         ("{y = Elu<alpha=1>(x)}", "must be of the type FLOAT"),
@@ -51,6 +54,23 @@ def _chain(depth, calls):
 )
 def test_a_malformed_graph(tmp_path, body, message):
     refused(write(tmp_path, HEAD + body), message)
+
+
+def test_nodes_may_stand_in_any_order(tmp_path):
+    for nodes in itertools.permutations(["a = Neg(x)", "b = Mul(a, x)", "y = Sub(b, a)"]):
+        model = irc.load(write(tmp_path, HEAD + "{" + " ".join(nodes) + "}"))
+        assert model(np.float32([2, 3])).tolist() == [-2, -6]
+
+
+@pytest.mark.parametrize("collects", [True, False])
+def test_loading_leaves_the_garbage_collector_as_it_was(tmp_path, collects):
+    (gc.enable if collects else gc.disable)()
+    try:
+        irc.load(write(tmp_path, HEAD + "{y = Neg(x)}"))
+        refused(write(tmp_path, HEAD + "{y = Neg(z)}"), "nothing defines it")
+        assert gc.isenabled() == collects
+    finally:
+        gc.enable()
 
 
 def test_an_endless_loop_stops_at_the_limit(tmp_path, monkeypatch):

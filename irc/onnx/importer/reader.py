@@ -174,9 +174,16 @@ def _ordered(
     inputs: tuple[str, ...], outputs: tuple[str, ...], stored: dict[str, NDArray], nodes: list[Node]
 ) -> Graph:
     """The graph with its nodes sorted by dependence, as near to the file's order as can be."""
-    made = [(name, k) for k, node in enumerate(nodes) for name in node.outputs if name]
-    _check_unique([*inputs, *(stored.keys() - set(inputs)), *(name for name, _ in made)])
-    maker, readers, waiting = dict(made), defaultdict(list), []
+    made = (name for node in nodes for name in node.outputs if name)
+    _check_unique([*inputs, *(stored.keys() - set(inputs)), *made])
+    maker = {name: k for k, node in enumerate(nodes) for name in node.outputs if name}
+    if any(maker.get(name, -1) >= k for k, node in enumerate(nodes) for name in node.reads):
+        nodes = _sorted(nodes, maker)
+    return Graph(inputs, outputs, stored, nodes)
+
+
+def _sorted(nodes: list[Node], maker: dict[str, int]) -> list[Node]:
+    readers, waiting = defaultdict(list), []
     for k, node in enumerate(nodes):
         needed = {maker[name] for name in node.reads if name in maker}
         waiting.append(len(needed))
@@ -192,4 +199,4 @@ def _ordered(
     if len(order) < len(nodes):
         stuck = next(node for node, count in zip(nodes, waiting, strict=True) if count)
         raise FormatError(f"its graph has a cycle, on which node {stuck.label} depends")
-    return Graph(inputs, outputs, stored, [nodes[k] for k in order])
+    return [nodes[k] for k in order]

@@ -1,0 +1,18 @@
+"""Holding off Python's cycle collector."""
+
+import gc
+from collections.abc import Iterator
+from contextlib import contextmanager
+
+
+@contextmanager
+def paused() -> Iterator[None]:
+    """For building many objects that all stay alive, where looking for cycles only costs time."""
+    if not gc.isenabled():  # the caller's choice, or another thread's pause, which it will end
+        yield
+        return
+    gc.disable()
+    try:
+        yield
+    finally:
+        gc.enable()
