@@ -18,7 +18,7 @@ class Attribute(NamedTuple):
     reference: str = ""
 
 
-@dataclass(eq=False)
+@dataclass(eq=False, slots=True)
 class Node:
     op_type: str
     domain: str
@@ -46,11 +46,13 @@ class Node:
     def subgraphs(self) -> list["Graph"]:
         return [a.value for a in self.attributes.values() if isinstance(a.value, Graph)]
 
-    @cached_property
+    @property
     def reads(self) -> tuple[str, ...]:
-        """Its inputs, and what its subgraphs read from outside."""
+        """Its inputs, and what its subgraphs read from outside. A name may repeat."""
+        if not self.attributes and all(self.inputs):
+            return self.inputs
         captured = (name for graph in self.subgraphs for name in graph.captures)
-        return tuple(dict.fromkeys([*filter(None, self.inputs), *captured]))
+        return (*filter(None, self.inputs), *captured)
 
 
 @dataclass(eq=False)
@@ -79,7 +81,7 @@ class Graph:
     def all_nodes(self) -> Iterator[Node]:
         for node in self.nodes:
             yield node
-            for graph in node.subgraphs:
+            for graph in node.subgraphs if node.attributes else ():
                 yield from graph.all_nodes()
 
 

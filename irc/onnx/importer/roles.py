@@ -57,6 +57,7 @@ _GENERATED_NAME = re.compile(
     r"|(un)?squeeze|expand|view|permute|transpose|slice|select|clone|cat|where|arange|tri[lu]"
     r"|(new_)?(zeros|ones|full)(_like)?|add|sub|mul|div|cos|sin|pow|repeat)(_?\d+)?"
 )
+_GROUP_NORM = ("Add", "Mul", "Reshape", "InstanceNormalization")
 _MASKING = -1e4  # no trained weight is this low
 
 
@@ -127,7 +128,7 @@ def recorded_origins(model: onnx.ModelProto) -> dict[str, bool]:
 
 def possibly_merged(model: Definition) -> list[str]:
     """Tensors of one repeated value with several readers. An exporter may have made one of many."""
-    readers = Counter(name for node in model.graph.nodes for name in node.reads)
+    readers = Counter(name for node in model.graph.nodes for name in set(node.reads))
     return [
         name
         for name, value in model.graph.initializers.items()
@@ -137,7 +138,8 @@ def possibly_merged(model: Definition) -> list[str]:
 
 def fixed_tensors(model: Definition, origins: Mapping[str, bool]) -> dict[str, str]:
     """The float initializers that are not trainable, each with the kind of thing that it is."""
-    uses, makers = _Uses(model), {y: node for node in model.graph.nodes for y in node.outputs}
+    uses = _Uses(model)
+    makers = {y: n for n in model.graph.nodes if n.op_type in _GROUP_NORM for y in n.outputs}
     kinds = {
         name: _kind(name, value, list(uses.of(name)), makers, origins.get(name))
         for name, value in model.graph.initializers.items()
@@ -182,8 +184,7 @@ def _masks(value: NDArray) -> bool:
 def _follows_group_norm(use: Use, makers: dict[str, Node]) -> bool:
     """Exporters write GroupNorm as InstanceNormalization, Reshape, Mul by a weight, Add of one."""
     node: Node | None = use[0]
-    chain = ["Add", "Mul", "Reshape", "InstanceNormalization"]
-    for op_type in chain[use[0].op_type == "Mul" :]:
+    for op_type in _GROUP_NORM[use[0].op_type == "Mul" :]:
         if node is None or node.op_type != op_type:
             return False
         node = makers.get(node.inputs[0])
