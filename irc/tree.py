@@ -11,16 +11,17 @@ Structure = tuple[type, tuple[Any, ...] | None, tuple[Any, ...]] | None
 
 def flatten(tree: Any) -> tuple[list[Any], Structure]:
     found: list[Any] = []
+    return found, _collect(tree, found)
 
-    def visit(node: Any) -> Structure:
-        if isinstance(node, tuple | list):
-            return (type(node), None, tuple(map(visit, node)))
-        if isinstance(node, dict):
-            return (dict, tuple(node), tuple(map(visit, node.values())))
-        found.append(node)
-        return None
 
-    return found, visit(tree)
+# Not nested in `flatten`: a closure that calls itself is a cycle, and would keep the leaves alive.
+def _collect(node: Any, found: list[Any]) -> Structure:
+    if isinstance(node, tuple | list):
+        return (type(node), None, tuple([_collect(child, found) for child in node]))
+    if isinstance(node, dict):
+        return (dict, tuple(node), tuple([_collect(child, found) for child in node.values()]))
+    found.append(node)
+    return None
 
 
 def leaves(tree: Any) -> list[Any]:
@@ -60,19 +61,26 @@ def flatten_as(structure: Structure, tree: Any, what: str, *, spread: bool = Fal
 
     With `spread`, a leaf in the place of a container stands for every leaf of that container.
     """
+    found: list[Any] = []
+    pending = [(structure, tree)]
+    while pending:
+        part, node = pending.pop()
+        if not isinstance(node, tuple | list | dict) and (part is None or spread):
+            found += [node] * count(part)
+        elif part is not None and (items := _items_as(part[1], len(part[2]), node)) is not None:
+            pending += reversed(list(zip(part[2], items, strict=True)))
+        else:
+            raise ArgumentError(
+                f"{what} has the structure {describe(flatten(tree)[1])}, "
+                f"but {describe(structure)} is needed"
+            )
+    return found
 
-    def visit(part: Structure, node: Any) -> list[Any]:
-        if not isinstance(node, tuple | list | dict):
-            if part is None or spread:
-                return [node] * count(part)
-        elif part is not None and len(node) == len(part[2]):
-            _, keys, children = part
-            if isinstance(node, dict) == (keys is not None) and all(k in node for k in keys or ()):
-                items = node if keys is None else [node[key] for key in keys]
-                return [leaf for pair in zip(children, items, strict=True) for leaf in visit(*pair)]
-        raise ArgumentError(
-            f"{what} has the structure {describe(flatten(tree)[1])}, "
-            f"but {describe(structure)} is needed"
-        )
 
-    return visit(structure, tree)
+def _items_as(keys: tuple[Any, ...] | None, length: int, node: Any) -> Any:
+    """The items of a container that has these keys, or none, and this length; else None."""
+    if not isinstance(node, tuple | list if keys is None else dict) or len(node) != length:
+        return None
+    if keys is None:
+        return node
+    return [node[key] for key in keys] if all(key in node for key in keys) else None

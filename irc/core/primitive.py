@@ -11,6 +11,7 @@ from typing import Any, Protocol
 
 import numpy as np
 
+from irc import collector
 from irc.core.tensor import Equation, NDArray, Tensor, Type, constant, dims_in
 from irc.dims import Dim, Shape, Size, is_static
 from irc.dtypes import INT64, DType
@@ -126,6 +127,9 @@ class Primitive:
     ) -> list[Tensor]:
         equation = Equation(self, tuple(inputs), params)
         equation.outputs = tuple(Tensor(t.dtype, tuple(t.shape), equation=equation) for t in types)
+        for x in inputs:
+            if x.value is not None:
+                collector.note_in_cycle(x.value)  # an equation and its results refer to each other
         return list(equation.outputs)
 
     def apply(self, inputs: Sequence[Tensor], params: dict[str, Any]) -> list[Tensor]:

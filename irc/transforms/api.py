@@ -6,7 +6,7 @@ from typing import Any
 
 import numpy as np
 
-from irc import core, dims, tree
+from irc import collector, core, dims, tree
 from irc.core.convert import at_boundary, unwrap
 from irc.core.graph import close, realize, replay
 from irc.core.primitive import alias, symbolic_zero
@@ -58,6 +58,7 @@ def _as_tensors(result: Any) -> Any:
 
 
 def _realized(values: Any, since: int, known: dict[Tensor, NDArray] | None = None) -> Any:
+    collector.collect_if_due()
     leaves, structure = tree.flatten(values)
     leaves = [core.asarray(x) if isinstance(x, core.RowTensor | dims.Dim) else x for x in leaves]
     computed = iter(realize([x for x in leaves if isinstance(x, Tensor)], since, known))
