@@ -67,14 +67,14 @@ def compiler_rows(folder, minilm):
         yield "`irc grad`, all-MiniLM-L6-v2", seconds, "", verdict(seconds, 15), f"{peak:.0f}"
 
 
-def fastest_of_three(run, models):
+def median_costs(run, models):
     """Seconds and MiB for each model. They take turns, so that a busy spell slows them all."""
-    best = [run(model)[:2] for model in models]
-    for _ in range(2):
-        for k, model in enumerate(models):
-            if best[k][0] < TIMED_ONCE_SECONDS:
-                best[k] = min(best[k], run(model)[:2])
-    return best
+    runs = [[run(model)[:2]] for model in models]
+    for _ in range(4):
+        for model, costs in zip(models, runs, strict=True):
+            if costs[0][0] < TIMED_ONCE_SECONDS:
+                costs.append(run(model)[:2])
+    return [statistics.median_low(costs) for costs in runs]
 
 
 def scaling_rows(folder, sizes):
@@ -93,7 +93,7 @@ def scaling_rows(folder, sizes):
         "`irc.load`": loaded,
     }
     for job, run in jobs.items():
-        costs = fastest_of_three(run, models)
+        costs = median_costs(run, models)
         growth = max(b[k] / a[k] for a, b in itertools.pairwise(costs) for k in (0, 1))
         cells = (f"{seconds:.2f} s, {peak:.0f} MiB" for seconds, peak in costs)
         yield job, *cells, growth, verdict(growth, 12)
