@@ -161,7 +161,8 @@ class Rule(Untyped):
         if cls is None or not omitted or not all(k in cls.input_defaults for k in omitted):
             return super().__call__(*args, **kwargs)
         defaults = [cls.input_defaults[k] for k in omitted]
-        return super().__call__(*args[:given], *defaults, *args[given:], **kwargs)[:given]
+        result = super().__call__(*args[:given], *defaults, *args[given:], **kwargs)
+        return result[:given] if isinstance(result, tuple | list) else result
 
     def _check(self, args: tuple[Any, ...]) -> None:
         super()._check(args)
