@@ -186,7 +186,7 @@ def test_gradient_at_an_edge(tmp_path, body, x, expected):
     np.testing.assert_allclose(_gradient(tmp_path, text, {"x": x}), expected, atol=1e-5)
 
 
-@pytest.mark.parametrize("label", [-1, -3, -100, 3, 2**40])
+@pytest.mark.parametrize("label", [-1, -3, -100, 3, 2**40, 2**62, 2**63 - 1, -(2**62), -(2**63)])
 @pytest.mark.parametrize("operator", ["SoftmaxCrossEntropyLoss", "NegativeLogLikelihoodLoss"])
 def test_a_label_that_is_no_class_is_refused(tmp_path, operator, label):
     path = write(tmp_path, f"(float[2,3] x, int64[2] k) => (float y) {{y = {operator}(x, k)}}")

@@ -7,8 +7,6 @@ from irc.core import Array, fused
 from irc.errors import ArgumentError
 from irc.onnx.importer.registry import check_choice, onnx_op
 
-_BEYOND_ANY_AXIS = 2**62
-
 
 @onnx_op("NegativeLogLikelihoodLoss")
 def negative_log_likelihood(
@@ -26,7 +24,7 @@ def negative_log_likelihood(
     labels = core.reshape(core.as_indices(labels), core.replace_at(scores.shape, 1, 1))
     counted = core.ones(labels.shape, "bool") if ignore_index is None else labels != ignore_index
     # A negative label would count from the end; send it out of range instead.
-    classes = core.where(counted, labels % _BEYOND_ANY_AXIS, 0)
+    classes = core.where(counted, core.where(labels < 0, scores.shape[1], labels), 0)
     gains = core.where(counted, core.widen(core.take_along(scores, classes, 1)), 0)
     shares = core.cast(counted, gains.dtype)
     if weights is not None:
