@@ -4,7 +4,7 @@ from typing import Any
 
 from irc import core, dtypes
 from irc.core import Array
-from irc.errors import ArgumentError
+from irc.ops import layer_inputs
 from irc.ops.base import operator
 from irc.ops.checks import checked, shaped, single
 
@@ -19,9 +19,7 @@ def _per_axis(vector: Any, name: str, indices: Array) -> Array:
 
 
 def _not_negative(ids: Array, name: str) -> Array:
-    if ids.value is not None and ids.value.min(initial=0) < 0:
-        raise ArgumentError(f"{name} may not be negative")
-    return ids
+    return layer_inputs.checked(ids, ids >= 0, f"{name} may not be negative")
 
 
 @operator("SparseFillEmptyRows")
