@@ -44,6 +44,8 @@ class Node:
 
     @property
     def subgraphs(self) -> list["Graph"]:
+        if not self.attributes:
+            return []
         return [a.value for a in self.attributes.values() if isinstance(a.value, Graph)]
 
     @property
@@ -81,7 +83,7 @@ class Graph:
     def all_nodes(self) -> Iterator[Node]:
         for node in self.nodes:
             yield node
-            for graph in node.subgraphs if node.attributes else ():
+            for graph in node.subgraphs:
                 yield from graph.all_nodes()
 
 
