@@ -5,6 +5,7 @@ from typing import Any
 from irc import core, dims, dtypes
 from irc.core import Array
 from irc.errors import ArgumentError
+from irc.ops import layer_inputs
 from irc.ops.base import operator
 from irc.ops.checks import arrays, checked, shaped
 from irc.ops.slicing import slice_block
@@ -37,6 +38,7 @@ def nth_element(x: Array, n: Any, *, reverse: bool = False) -> Array:
     x, n = _ordered(x), core.as_indices(n)
     if n.ndim or (n.value is not None and (n.item() < 0 or dims.less(x.shape[-1], n.item() + 1))):
         raise ArgumentError(f"n must be one integer in [0, {x.shape[-1]}), got {n.value}")
+    n = layer_inputs.checked(n, n >= 0, "n may not be negative")  # for an n that is traced
     index = core.take(core.argsort(x, -1, reverse), core.reshape(n, 1), -1)
     return core.squeeze(core.take_along(x, index, -1), -1)
 

@@ -23,3 +23,11 @@ def test_a_negative_position_is_refused_when_compiled_too(name, backend):
         call(np.int64([-1, 1]))
     with pytest.raises(irc.Error, match=r"(?i)range|bounds"):
         compiled(np.int64([-1, 1]))
+
+
+@pytest.mark.parametrize("backend", ["numpy", "onnxruntime"])
+def test_nth_element_does_not_count_from_the_end(backend):
+    compiled = irc.compile(lambda n: P.NthElement()(X[:, 0], n), backend=backend)
+    assert compiled(np.int64(1)) == 2
+    with pytest.raises(irc.Error, match=r"(?i)range|bounds"):
+        compiled(np.int64(-1))
