@@ -9,7 +9,7 @@ import sys
 import time
 from collections.abc import Callable
 
-from irc.diff import compare, describe_change
+from irc.commands.diff import compare, describe_change
 from irc.ir.nodes import Graph, Module, Node, Param, Prim
 from irc.ir.text import parse, to_text
 from irc.mindir.reader import from_bytes

@@ -41,8 +41,44 @@ def as_dtype(value: Any) -> DType:
     return dtype
 
 
+def kind(dtype: DType) -> str:
+    """One of "b", "i", "u", "f" and "c" for a numeric dtype.
+
+    Only this module reads `dtype.kind`, since NumPy says "V" for the floats of ml_dtypes.
+    """
+    if dtype.kind == "V" and dtype.name.startswith(("bfloat", "float")):
+        return "f"
+    return dtype.kind
+
+
+def is_bool(dtype: DType) -> bool:
+    return dtype.kind == "b"
+
+
+def is_integer(dtype: DType) -> bool:
+    return dtype.kind in "iu"
+
+
+def is_float(dtype: DType) -> bool:
+    return kind(dtype) == "f"
+
+
+def is_complex(dtype: DType) -> bool:
+    return dtype.kind == "c"
+
+
 def is_inexact(dtype: DType) -> bool:
-    return dtype.kind in "fc"
+    return kind(dtype) in "fc"
+
+
+def is_half(dtype: DType) -> bool:
+    """Whether the dtype is a float that is too narrow to compute in."""
+    return dtype.itemsize < 4 and is_float(dtype)
+
+
+def accumulator(dtype: DType) -> DType:
+    """The dtype in which values of this one are summed and computed with."""
+    return FLOAT32 if is_half(dtype) else dtype
 
 
 def real_of(dtype: DType) -> DType:

@@ -7,7 +7,7 @@ from collections.abc import Callable
 from typing import Any
 
 from irc import core, dims
-from irc.core.convert import public
+from irc.core.primitives.convert import public
 from irc.errors import did_you_mean
 from irc.ir.nodes import Builtin
 from irc.ops import base

@@ -27,24 +27,25 @@ from unittest.mock import patch
 import numpy as np
 import onnx
 
-from irc import limits, tree
-from irc.diff import compare, picture, report
-from irc.diff.outcome import Outcome
+from irc import limits
+from irc.commands.diff import compare, picture, report
+from irc.commands.diff.outcome import Outcome
+from irc.commands.show.json_form import to_json
+from irc.commands.show.reading import read_any
+from irc.commands.show.summary import summary_text
 from irc.errors import Error
 from irc.ir.nodes import Module
 from irc.ir.text import parse, to_text
-from irc.ir.text_tokens import Tokens
+from irc.ir.text.tokens import Tokens
 from irc.mindir.mind_ir_pb2 import ModelProto
 from irc.mindir.reader import from_bytes
 from irc.mindir.writer import to_bytes
-from irc.runtime.array_files import read_arrays
+from irc.ops.samples import samples_of
 from irc.runtime.model import Model
 from irc.runtime.program import Rule
-from irc.runtime.storage import load, save
-from irc.samples import samples_of
-from irc.show.json_form import to_json
-from irc.show.reading import read_any
-from irc.show.summary import summary_text
+from irc.storage import load, save
+from irc.support import tree
+from irc.support.array_files import read_arrays
 from irc.training.gradient import grad_model
 
 ROOT = Path(__file__).resolve().parent.parent

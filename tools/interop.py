@@ -19,9 +19,10 @@ from typing import Any
 import numpy as np
 
 import irc
-from irc import tree
-from irc.runtime.compiled import runner
+from irc import dtypes
+from irc.compiled import runner
 from irc.runtime.staging import stage
+from irc.support import tree
 
 HERE = Path(__file__).resolve().parent
 MODELS = HERE.parent / "tests" / "data" / "mindir"
@@ -65,7 +66,7 @@ def check_step(model: Path, python: str, work: Path) -> None:
 def check_gradient(program: Any, inputs: list[Any]) -> None:
     """A directional derivative, against the better of two steps, since kinks spoil a long one."""
     random = np.random.default_rng(0)
-    floats = [k for k, x in enumerate(inputs) if x.dtype.kind == "f"]
+    floats = [k for k, x in enumerate(inputs) if dtypes.is_float(x.dtype)]
     directions = [random.uniform(-1, 1, x.shape).astype(x.dtype) for x in inputs]
 
     def along(t: Any) -> Any:

@@ -21,6 +21,7 @@ import onnx
 from onnx.backend.test.case.node import collect_testcases
 
 import irc
+from irc import dtypes
 
 _SEEDED = re.compile(r"test_(bernoulli|training_dropout(?!_zero_ratio))")
 _BELOW_ROUNDING = "test_sce_small_loss_"
@@ -40,7 +41,7 @@ def _compare(got: Any, want: Any, case: Any) -> None:
     else:
         want = np.asarray(_plain(want))
         assert (got.dtype, got.shape) == (want.dtype, want.shape), f"{got.dtype}{got.shape}"
-        if want.dtype.kind != "f":
+        if not dtypes.is_float(want.dtype):
             np.testing.assert_array_equal(got, want)
         else:
             # The expected values were rounded at each step of another, equally valid, order.

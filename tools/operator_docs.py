@@ -6,10 +6,10 @@ import sys
 from importlib import import_module
 from pathlib import Path
 
-from irc import catalog
-from irc.files import write_bytes
+from irc.commands import catalog
 from irc.frontend.registry import load_definitions
 from irc.ops.base import operators
+from irc.support.files import write_bytes
 
 PAGE = Path(__file__).resolve().parent.parent / "docs" / "operators.md"
 HEADER = """\

@@ -11,9 +11,9 @@ from typing import Any
 
 import click
 
-from irc import files, progress
 from irc._version import __version__
 from irc.errors import Error, did_you_mean
+from irc.support import files, progress
 
 SUMMARIES = {
     "export": "Compile gradient rules into .mindir files.",

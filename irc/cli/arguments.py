@@ -14,7 +14,7 @@ from irc import limits
 from irc.errors import ArgumentError, did_you_mean
 from irc.ir.spelling import DTYPE_NAMES
 from irc.runtime.program import Program, Rule, Untyped
-from irc.runtime.storage import load
+from irc.storage import load
 
 attr_option = click.option(
     "--attr",

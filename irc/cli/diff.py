@@ -6,13 +6,13 @@ from pathlib import Path
 
 import click
 
-from irc import progress
 from irc.cli.output import emit, output_option
-from irc.diff import picture, report, sources
-from irc.diff.outcome import Outcome
+from irc.commands.diff import picture, report, sources
+from irc.commands.diff.outcome import Outcome
+from irc.commands.show.dot import to_svg
 from irc.errors import Error
-from irc.ir.text_syntax import printable
-from irc.show.dot import to_svg
+from irc.ir.text.syntax import printable
+from irc.support import progress
 
 
 @click.command("diff")
@@ -62,7 +62,7 @@ def command(
         raise click.UsageError("give OLD and NEW, or --git REV and at most one path")
     judge = None
     if numeric:
-        from irc.diff.numeric import compare_results  # loads every operator
+        from irc.commands.diff.numeric import compare_results  # loads every operator
 
         judge = compare_results
 

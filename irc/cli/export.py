@@ -6,10 +6,10 @@ from pathlib import Path
 
 import click
 
+from irc.commands.export.stamp import rule_file
+from irc.commands.export.sync import Plan
 from irc.errors import Error
-from irc.export.stamp import rule_file
-from irc.export.sync import Plan
-from irc.files import library_folder
+from irc.support.files import library_folder
 
 _FOLDER = click.Path(file_okay=False, path_type=Path)
 _MOST_LISTED = 20
@@ -97,6 +97,6 @@ def _change(path: Path, new: bytes) -> str:
         old = read(path)
     except Error as error:
         return f"  {error}"
-    from irc.diff import describe_change
+    from irc.commands.diff import describe_change
 
     return indent(describe_change(old, from_bytes(new, path)).rstrip(), "  ")

@@ -8,8 +8,8 @@ from typing import TYPE_CHECKING, Any
 
 import click
 
-from irc import progress
 from irc.cli.output import emit
+from irc.support import progress
 
 if TYPE_CHECKING:
     from irc.training.gradient import GradientModel

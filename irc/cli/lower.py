@@ -9,16 +9,16 @@ from typing import Any
 
 import click
 
-from irc import core, files, progress, tree
+from irc import core, storage
 from irc.cli import arguments
 from irc.cli.arguments import MISSING, find
 from irc.core.graph import placeholder
 from irc.core.spec import Spec
 from irc.errors import ArgumentError, did_you_mean, prefixed
-from irc.runtime import storage
 from irc.runtime.model import Model
 from irc.runtime.program import Rule, Untyped
 from irc.runtime.staging import Staged, stage
+from irc.support import files, progress, tree
 
 
 def _size(text: str) -> int | str | None:

@@ -7,11 +7,11 @@ from typing import Any
 
 import click
 
-from irc import catalog
+from irc.commands import catalog
 from irc.core.primitive import PRIMITIVES
 from irc.errors import Error, did_you_mean
-from irc.files import library_folder
 from irc.ops.base import operators
+from irc.support.files import library_folder
 
 
 @click.command()

@@ -6,7 +6,7 @@ from pathlib import Path
 import click
 
 from irc.errors import Error
-from irc.files import refuse_overwriting, write_bytes
+from irc.support.files import refuse_overwriting, write_bytes
 
 output_option = click.option(
     "-o",

@@ -9,13 +9,14 @@ from typing import Any
 import click
 import numpy as np
 
-from irc import core, files, progress, tree
+from irc import core, dtypes
 from irc.cli import arguments
 from irc.cli.arguments import MISSING, find, not_given
 from irc.errors import ArgumentError, did_you_mean, prefixed
-from irc.runtime.array_files import Loader, check_output_name, read_arrays, write_arrays
 from irc.runtime.model import Model
 from irc.runtime.program import Program, Rule, Untyped
+from irc.support import files, progress, tree
+from irc.support.array_files import Loader, check_output_name, read_arrays, write_arrays
 
 _LARGEST_PRINTED = 200
 
@@ -63,7 +64,11 @@ def _model_arguments(model: Model, given: dict[str, Loader]) -> list[Any]:
             raise not_given(names, given)
         with prefixed(f"input {name!r}"):
             value = core.asarray(value).concrete()
-        if value.dtype.kind == "c" and spec.dtype.kind == "f" and spec.shape[value.ndim :] == (2,):
+        if (
+            dtypes.is_complex(value.dtype)
+            and dtypes.is_float(spec.dtype)
+            and spec.shape[value.ndim :] == (2,)
+        ):
             value = np.stack([value.real, value.imag], -1)  # how ONNX holds a complex array
         values.append(value)
     return values
@@ -72,7 +77,7 @@ def _model_arguments(model: Model, given: dict[str, Loader]) -> list[Any]:
 def _like(dout: Any, out: Any) -> Any:
     if isinstance(dout, tuple) and isinstance(out, tuple | list) and len(dout) == len(out):
         return tuple(map(_like, dout, out))
-    if not (isinstance(out, np.ndarray) and out.dtype.kind in "fc" and core.is_numeric(dout)):
+    if not (isinstance(out, np.ndarray) and dtypes.is_inexact(out.dtype) and core.is_numeric(dout)):
         return dout
     if not np.can_cast(np.asarray(dout).dtype, out.dtype, "same_kind"):
         return dout
@@ -97,14 +102,15 @@ def _rule_arguments(program: Untyped, given: dict[str, Loader]) -> list[Any]:
 
 
 def _on_onnxruntime(program: Program, values: list[Any]) -> Any:
-    from irc.runtime.compiled import compile
+    from irc.compiled import compile
 
     leaves, structure = tree.flatten(values)
     # A rule's integer arguments may be axes or sizes, which must be known while it is lowered.
     fed = [
         k
         for k, leaf in enumerate(leaves)
-        if isinstance(leaf, np.ndarray) and (isinstance(program, Model) or leaf.dtype.kind in "fc")
+        if isinstance(leaf, np.ndarray)
+        and (isinstance(program, Model) or dtypes.is_inexact(leaf.dtype))
     ]
 
     def function(*arrays: Any) -> Any:

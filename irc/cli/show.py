@@ -4,12 +4,12 @@ from pathlib import Path
 
 import click
 
-from irc import progress
 from irc.cli.output import emit, output_option
+from irc.commands.show import dot, summary
+from irc.commands.show.json_form import to_json
+from irc.commands.show.reading import read_any
 from irc.ir.text import to_text
-from irc.show import dot, summary
-from irc.show.json_form import to_json
-from irc.show.reading import read_any
+from irc.support import progress
 
 
 @click.command("show")

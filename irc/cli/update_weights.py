@@ -4,7 +4,7 @@ from pathlib import Path
 
 import click
 
-from irc import progress
+from irc.support import progress
 
 
 @click.command("update-weights")

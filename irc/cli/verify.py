@@ -6,13 +6,13 @@ from pathlib import Path
 
 import click
 
+from irc.commands.export.build import compile_rules
+from irc.commands.verify.library import Verifier
 from irc.errors import Error, did_you_mean
-from irc.export.build import compile_rules
-from irc.files import library_folder, write_bytes
 from irc.frontend.registry import load_definitions
 from irc.mindir.writer import to_bytes
 from irc.ops.base import operators
-from irc.verify.library import Verifier
+from irc.support.files import library_folder, write_bytes
 
 _FOLDER = click.Path(exists=True, file_okay=False, path_type=Path)
 

@@ -2,7 +2,7 @@
 
 from irc.core import methods
 from irc.core.control import cond, scan, while_loop
-from irc.core.convert import (
+from irc.core.primitives.convert import (
     asarray,
     cast,
     dtype_of,
@@ -13,9 +13,14 @@ from irc.core.convert import (
     result_type,
     shape,
 )
-from irc.core.convolution import conv, conv_input_gradient, conv_transpose, conv_weight_gradient
-from irc.core.cumprod import cumprod
-from irc.core.elementwise import (
+from irc.core.primitives.convolution import (
+    conv,
+    conv_input_gradient,
+    conv_transpose,
+    conv_weight_gradient,
+)
+from irc.core.primitives.cumprod import cumprod
+from irc.core.primitives.elementwise import (
     absolute,
     acos,
     acosh,
@@ -84,7 +89,7 @@ from irc.core.elementwise import (
     where,
     widen,
 )
-from irc.core.indexing import (
+from irc.core.primitives.indexing import (
     RowTensor,
     argsort,
     as_indices,
@@ -97,7 +102,7 @@ from irc.core.indexing import (
     take,
     take_along,
 )
-from irc.core.pooling import (
+from irc.core.primitives.pooling import (
     avg_pool,
     gather_planes,
     max_pool,
@@ -106,7 +111,7 @@ from irc.core.pooling import (
     sum_pool,
     sum_pool_gradient,
 )
-from irc.core.reductions import (
+from irc.core.primitives.reductions import (
     argmax,
     argmin,
     cumsum,
@@ -121,7 +126,7 @@ from irc.core.reductions import (
     sum_to,
     unbroadcast,
 )
-from irc.core.shapes import (
+from irc.core.primitives.shapes import (
     arange,
     as_int,
     as_ints,

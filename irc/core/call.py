@@ -4,9 +4,9 @@ from collections.abc import Callable, Iterator, Sequence
 from typing import Any, Protocol
 
 from irc import dims
-from irc.core.convert import asarray
 from irc.core.graph import is_newer, realize
 from irc.core.primitive import Primitive
+from irc.core.primitives.convert import asarray
 from irc.core.tensor import NDArray, Tensor, Type, next_serial
 from irc.dims import Dim, Size
 

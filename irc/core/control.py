@@ -11,10 +11,10 @@ from typing import Any, NoReturn
 import numpy as np
 
 from irc import dims, dtypes, limits
-from irc.core.convert import asarray, cast, result_type
 from irc.core.graph import Graph, close, collect, execute, is_newer, placeholder, replay
 from irc.core.primitive import Emitter, Primitive, Wire, with_weakness
-from irc.core.shapes import as_size, reshape
+from irc.core.primitives.convert import asarray, cast, result_type
+from irc.core.primitives.shapes import as_size, reshape
 from irc.core.tensor import Array, NDArray, Tensor, Type, next_serial
 from irc.dims import Shape, Size
 from irc.dtypes import DType

@@ -6,9 +6,10 @@ from typing import Any
 
 import numpy as np
 
-from irc import dims, progress
+from irc import dims
 from irc.core.tensor import Equation, NDArray, Tensor, Type, constant, map_sizes, next_serial
 from irc.dims import Dim, Shape, Size, Symbol
+from irc.support import progress
 
 Sizes = dict[Symbol, Size]
 

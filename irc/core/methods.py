@@ -7,11 +7,11 @@ from typing import Any
 
 import numpy as np
 
-from irc.core import elementwise as ew
-from irc.core import reductions, shapes
 from irc.core.control import truth
-from irc.core.convert import asarray, cast, is_numeric
 from irc.core.primitive import with_weakness
+from irc.core.primitives import elementwise as ew
+from irc.core.primitives import reductions, shapes
+from irc.core.primitives.convert import asarray, cast, is_numeric
 from irc.core.subscripts import getitem
 from irc.core.tensor import Array, NDArray, Tensor
 from irc.dims import Dim

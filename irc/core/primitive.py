@@ -11,7 +11,7 @@ from typing import Any, Protocol
 
 import numpy as np
 
-from irc import collector
+from irc import collector, dtypes
 from irc.core.tensor import Equation, NDArray, Tensor, Type, constant, dims_in
 from irc.dims import Dim, Shape, Size, is_static
 from irc.dtypes import INT64, DType
@@ -143,7 +143,7 @@ class Primitive:
         return any(map(is_symbolic_zero, map(inputs.__getitem__, self.linear)))
 
     def _on_sizes(self, inputs: Sequence[Tensor], params: dict[str, Any], out: Any) -> Any:
-        if out.dtype.kind not in "ib" or not _is_small(out.shape):
+        if dtypes.kind(out.dtype) not in "ib" or not _is_small(out.shape):
             return None
         operands = [x.value if x.value is not None else known_sizes(x) for x in inputs]
         if any(operand is None for operand in operands):

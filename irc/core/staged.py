@@ -3,9 +3,9 @@
 from dataclasses import dataclass, field
 from typing import Any
 
-from irc import tree
 from irc.core.graph import Graph
 from irc.core.tensor import NDArray
+from irc.support import tree
 
 
 @dataclass(eq=False, repr=False)

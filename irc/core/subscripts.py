@@ -4,11 +4,11 @@ import math
 from typing import Any
 
 from irc import dims, dtypes
-from irc.core.convert import asarray, cast
-from irc.core.elementwise import maximum, minimum, where
-from irc.core.indexing import flat_positions, flatnonzero, scatter_along, take
 from irc.core.primitive import known_sizes
-from irc.core.shapes import (
+from irc.core.primitives.convert import asarray, cast
+from irc.core.primitives.elementwise import maximum, minimum, where
+from irc.core.primitives.indexing import flat_positions, flatnonzero, scatter_along, take
+from irc.core.primitives.shapes import (
     arange,
     as_int,
     as_size,

@@ -10,7 +10,7 @@ from typing import Any
 
 import numpy as np
 
-from irc import core, dims, dtypes, tree
+from irc import core, dims, dtypes
 from irc.core import Tensor
 from irc.core.control import FAIL, merge
 from irc.core.graph import is_newer
@@ -20,6 +20,7 @@ from irc.dims import Dim
 from irc.errors import UnsupportedError
 from irc.eval.values import UNBOUND, UNSET, Choice, Hole, is_symbolic
 from irc.ir.nodes import Token, constant_key
+from irc.support import tree
 
 
 @dataclass

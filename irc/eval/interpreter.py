@@ -9,10 +9,10 @@ from collections.abc import Callable, Iterator, Mapping
 from dataclasses import dataclass
 from typing import Any
 
-from irc import core, limits, tree
+from irc import core, limits
 from irc.core import Tensor
 from irc.core.control import too_many_steps
-from irc.core.convert import wrap
+from irc.core.primitives.convert import wrap
 from irc.core.tensor import next_serial
 from irc.errors import ArgumentError, Error, LimitError, RaisedError, prefixed
 from irc.eval import loops, tables
@@ -22,6 +22,7 @@ from irc.eval.language import CARRIERS, unpack_call, while_loop
 from irc.eval.values import UNBOUND, Choice, Hole, Partial, bounded, used_too_early
 from irc.ir.nodes import Module
 from irc.passes.sink import sink_into_branches
+from irc.support import tree
 
 Tap = Callable[[str, Tensor], Tensor]
 _CALLS_PER_STEP = 4  # a step of a loop written as recursion passes through a few graphs

@@ -9,7 +9,7 @@ would change what the step computes.
 from dataclasses import dataclass
 from typing import Any, Protocol
 
-from irc import core, dims, limits, tree
+from irc import core, dims, limits
 from irc.core import Tensor
 from irc.core.control import too_many_steps
 from irc.core.primitive import with_weakness
@@ -17,6 +17,7 @@ from irc.core.tensor import next_serial
 from irc.errors import UnsupportedError
 from irc.eval.branches import describe, filler, is_same, pairwise
 from irc.eval.values import UNBOUND, UNSET, Hole, decide
+from irc.support import tree
 
 _MOST_PEELED = 2
 

@@ -8,7 +8,7 @@ from typing import Any
 
 import numpy as np
 
-from irc import core
+from irc import core, dtypes
 from irc.core.methods import METHODS, PROPERTIES
 from irc.dims import Dim
 from irc.errors import ArgumentError, UnsupportedError, did_you_mean
@@ -56,7 +56,7 @@ def _replace(text: str, old: str, new: str, count: int = -1) -> str:
 def _item(x: Any) -> Any:
     if not is_symbolic(x):
         return core.asarray(x).item()
-    kind = {"b": "bool", "f": "float", "c": "complex"}.get(core.dtype_of(x).kind, "int")
+    kind = {"b": "bool", "f": "float", "c": "complex"}.get(dtypes.kind(core.dtype_of(x)), "int")
     return scalars.TYPES[kind](x)
 
 

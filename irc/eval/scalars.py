@@ -9,12 +9,13 @@ from typing import Any
 
 import numpy as np
 
-from irc import core, dims, tree
+from irc import core, dims, dtypes
 from irc.core import Tensor
 from irc.core.primitive import with_weakness
 from irc.dims import Dim
 from irc.errors import UndecidedError
 from irc.eval.values import as_scalar, check_length, decide, is_symbolic, items_of
+from irc.support import tree
 
 
 def _plain(value: Any) -> Any:
@@ -69,7 +70,7 @@ class PythonType:
 
     def has(self, value: Any) -> bool:
         if isinstance(value, Tensor) and value.weak and not value.ndim:
-            return value.dtype.kind in self.weak_kinds
+            return dtypes.kind(value.dtype) in self.weak_kinds
         return isinstance(value, self.kinds)
 
 
@@ -96,7 +97,7 @@ def is_instance(value: Any, kind: Any) -> bool:
 def rounded(value: Any, digits: Any = None) -> Any:
     if isinstance(value, Tensor):
         if digits is None:
-            return to_int(core.round_even(value) if value.dtype.kind == "f" else value)
+            return to_int(core.round_even(value) if dtypes.is_float(value.dtype) else value)
         return core.round_even(value * 10.0**digits) / 10.0**digits
     check_length(abs(digits or 0))
     return value if isinstance(value, Dim) else round(value, digits)

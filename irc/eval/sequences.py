@@ -2,13 +2,14 @@
 
 from typing import Any
 
-from irc import core, dims, tree
+from irc import core, dims, dtypes
 from irc.core import Tensor
 from irc.core.primitive import with_weakness
 from irc.dims import Dim
 from irc.errors import ArgumentError, UnsupportedError
 from irc.eval.branches import is_same
 from irc.eval.values import View, as_scalar, is_symbolic, items_of
+from irc.support import tree
 
 
 def length(value: Any) -> Any:
@@ -20,7 +21,7 @@ def length(value: Any) -> Any:
 def _bound(value: Any) -> Any:
     if not is_symbolic(value):
         return core.as_int(value, "a bound of a range")
-    if isinstance(value, Tensor) and value.dtype.kind not in "iu":
+    if isinstance(value, Tensor) and not dtypes.is_integer(value.dtype):
         raise ArgumentError(f"a bound of a range must be an integer, got {value.describe()}")
     return value if isinstance(value, Dim) else as_scalar(value, "int64")
 

@@ -6,7 +6,7 @@ from typing import Any, NoReturn
 
 import numpy as np
 
-from irc import core, functional, tree
+from irc import core, functional
 from irc.core.primitive import PRIMITIVES
 from irc.errors import ArgumentError, Error, UnsupportedError, did_you_mean
 from irc.eval.branches import describe
@@ -15,6 +15,7 @@ from irc.eval.language import BUILTINS
 from irc.eval.scalars import MATH, TYPES
 from irc.ir.nodes import Builtin, Class, Host, Prim
 from irc.ops.base import operator_class, operators
+from irc.support import tree
 
 
 def frozen(array: Any) -> core.Tensor:

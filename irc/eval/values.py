@@ -7,8 +7,8 @@ from typing import Any, NoReturn
 from irc import core, dims, limits
 from irc.core import Tensor
 from irc.core.control import truth
-from irc.core.convert import Convertible
 from irc.core.primitive import with_weakness
+from irc.core.primitives.convert import Convertible
 from irc.dims import Dim
 from irc.errors import ArgumentError, LimitError, UndecidedError
 

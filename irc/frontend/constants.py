@@ -9,6 +9,7 @@ from typing import Any
 
 import numpy as np
 
+from irc import dtypes
 from irc.frontend import prelude
 from irc.frontend.definition import definition_of
 from irc.frontend.frames import Frame, Function, Static, Unit, Value
@@ -128,7 +129,7 @@ def _constant(frame: Frame, value: Any, at: ast.AST) -> Node:
                 "write the formula with operators and `F.` functions",
             )
         return Const(constant)
-    if isinstance(value, np.ndarray | np.generic) and value.dtype.kind in "biufc":
+    if isinstance(value, np.ndarray | np.generic) and dtypes.kind(value.dtype) in "biufc":
         return Const(value)
     if isinstance(value, np.dtype) or (isinstance(value, type) and value in np.sctypeDict.values()):
         return Const(np.dtype(value))

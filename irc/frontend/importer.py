@@ -18,8 +18,8 @@ from types import ModuleType
 from typing import Any
 
 from irc.errors import CompileError, Error
-from irc.files import files_under, read_bytes
 from irc.frontend.source import SOURCE_GLOBAL, Source, located_error
+from irc.support.files import files_under, read_bytes
 
 _PACKAGE = "_irc_definitions"
 # A file of rules may be called math.py without hiding the real one.

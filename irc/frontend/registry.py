@@ -8,10 +8,10 @@ from pathlib import Path
 from typing import Any, TypeVar
 
 from irc.errors import ArgumentError, CompileError
-from irc.files import StrPath, library_folder
 from irc.frontend.compiler import compile_bprop
 from irc.frontend.importer import import_folder
 from irc.ir.nodes import Module
+from irc.support.files import StrPath, library_folder
 
 Function = TypeVar("Function", bound=Callable[..., Any])
 

@@ -10,8 +10,6 @@ from typing import Any
 from google.protobuf.message import DecodeError
 
 from irc.errors import Error, FormatError, UnsupportedError, prefixed
-from irc.external_data import ExternalData
-from irc.files import StrPath, read_bytes
 from irc.ir.builtins import STRUCTURAL
 from irc.ir.nodes import Apply, Builtin, Class, Const, Graph, Module, Node, Param, Prim, Weight
 from irc.ir.verify import verify
@@ -20,6 +18,8 @@ from irc.mindir.mind_ir_pb2 import AttributeProto, ModelProto, PrimitiveProto
 from irc.mindir.sniff import detect_format
 from irc.mindir.tensors import read_array, read_input_type, text_of
 from irc.mindir.values import read_value
+from irc.support.external_data import ExternalData
+from irc.support.files import StrPath, read_bytes
 
 _LABELS = frozenset(["input_names", "output_names", "side_effect_propagate"])
 _SELF_NAMES = ("self", "фself")

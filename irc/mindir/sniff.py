@@ -7,7 +7,7 @@ their other top-level fields, so those are walked here without parsing what is i
 from typing import Literal
 
 from irc.errors import FormatError
-from irc.files import StrPath
+from irc.support.files import StrPath
 
 Format = Literal["mindir", "onnx"]
 

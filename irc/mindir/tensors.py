@@ -6,11 +6,12 @@ from typing import Any
 
 import numpy as np
 
+from irc import dtypes
 from irc.errors import FormatError, UnsupportedError
-from irc.external_data import ExternalData
 from irc.ir.nodes import ArrayType, Token
 from irc.ir.spelling import dtype_named
 from irc.mindir.mind_ir_pb2 import AttributeProto, TensorProto
+from irc.support.external_data import ExternalData
 
 Array = np.ndarray[Any, Any]
 
@@ -93,7 +94,7 @@ def read_array(tensor: Any, external: ExternalData) -> Array:
     else:
         data = tensor.raw_data
     check(len(data))
-    if dtype.kind == "b":
+    if dtypes.is_bool(dtype):
         flat = np.frombuffer(data, np.uint8) != 0
     else:
         flat = np.frombuffer(data, dtype.newbyteorder("<")).astype(dtype, copy=False)

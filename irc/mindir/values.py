@@ -12,11 +12,11 @@ import numpy as np
 
 from irc import limits
 from irc.errors import FormatError, LimitError, UnsupportedError
-from irc.external_data import ExternalData
 from irc.ir.nodes import Builtin, Class, Namespace, Prim, Symbol, Token
 from irc.mindir import tensors
 from irc.mindir.mind_ir_pb2 import AttributeProto as Attribute
 from irc.mindir.mind_ir_pb2 import TensorProto
+from irc.support.external_data import ExternalData
 
 _INTEGERS = {
     getattr(Attribute, f"{sign}INT{bits}") for sign in ("", "U") for bits in (8, 16, 32, 64)

@@ -12,7 +12,6 @@ from typing import Any
 
 from google.protobuf.message import EncodeError
 
-from irc import files
 from irc.errors import FormatError, UnsupportedError, prefixed
 from irc.ir.builtins import STRUCTURAL
 from irc.ir.nodes import Builtin, Class, Const, Graph, Module, Node, Prim, Weight, constant_key
@@ -23,6 +22,7 @@ from irc.mindir import conventions, tensors
 from irc.mindir.closures import without_captures
 from irc.mindir.mind_ir_pb2 import ModelProto, PrimitiveProto
 from irc.mindir.values import write_value
+from irc.support import files
 
 INLINE_WEIGHT_BYTES = 2**31 - 2**28  # protobuf stops at 2 GiB, and the graph needs room too
 _ALIGNMENT = 64

@@ -9,11 +9,12 @@ from typing import Any
 import numpy as np
 import onnxruntime
 
+from irc import dtypes
 from irc.core.staged import Staged
 from irc.core.tensor import NDArray
 from irc.errors import ArgumentError, Error
-from irc.onnx.complex import from_pairs, to_pairs
-from irc.onnx.export import lower
+from irc.onnx.export.complex import from_pairs, to_pairs
+from irc.onnx.export.writer import lower
 
 _FATAL_ONLY = 4  # a failure is reported once, as an exception
 
@@ -63,8 +64,10 @@ class Session:
         self._inputs = staged.input_names
         self._outputs = [x.name for x in lowered.model.graph.output]
         graph = staged.graph
-        self._takes_complex = any(x.dtype.kind == "c" for x in graph.inputs)
-        self._complex_outputs = [k for k, x in enumerate(graph.outputs) if x.dtype.kind == "c"]
+        self._takes_complex = any(dtypes.is_complex(x.dtype) for x in graph.inputs)
+        self._complex_outputs = [
+            k for k, x in enumerate(graph.outputs) if dtypes.is_complex(x.dtype)
+        ]
 
     def __call__(self, arrays: Sequence[NDArray]) -> list[NDArray]:
         given = map(to_pairs, arrays) if self._takes_complex else arrays

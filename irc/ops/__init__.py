@@ -1,5 +1,6 @@
-"""Named operators, a module to a family. `irc.ops.Name` is the class of the operator `Name`."""
+"""Named operators, a package to a family. `irc.ops.Name` is the class of the operator `Name`."""
 
+from importlib.util import find_spec
 from typing import Any
 
 from irc.errors import Error
@@ -9,8 +10,8 @@ from irc.ops import base as _base
 def __getattr__(name: str) -> Any:
     if name == "__all__":
         return __dir__()
-    # Importing a family asks for its name here first, and must not load all the others.
-    if name.startswith("_") or name in _base.families():
+    # Importing a submodule asks for its name here first, and must not load every family.
+    if name.startswith("_") or (name.islower() and find_spec(f"{__name__}.{name}")):
         raise AttributeError(name)
     try:
         return _base.operator_class(name)

@@ -4,14 +4,14 @@ from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, replace
 from typing import Any
 
-from irc import tree
 from irc.core.call import CALL, result_types
-from irc.core.convert import Convertible, asarray
 from irc.core.graph import collect, is_newer
 from irc.core.primitive import alias, with_weakness
+from irc.core.primitives.convert import Convertible, asarray
 from irc.core.tensor import Tensor, dims_in, map_sizes, next_serial
 from irc.dims import Dim, Size
 from irc.dtypes import is_inexact
+from irc.support import tree
 
 
 @dataclass(frozen=True)

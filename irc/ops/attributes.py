@@ -99,3 +99,26 @@ def optional(converter: Converter) -> Converter:
 
 BY_ANNOTATION: dict[Any, Converter] = {bool: boolean, int: integer, float: number, str: string}
 BY_ANNOTATION |= {kind | None: optional(convert) for kind, convert in BY_ANNOTATION.items()}
+
+
+def above_zero(value: Any) -> float:
+    if not number(value) > 0:
+        raise ValueError("must be greater than 0")
+    return float(value)
+
+
+def index_dtype(value: object) -> object:
+    """The converter of an attribute that chooses the dtype of positions."""
+    dtype = dtypes.as_dtype(value)
+    if dtype not in (dtypes.INT32, dtypes.INT64):
+        raise ValueError("must be int32 or int64")
+    return dtype
+
+
+def width_pairs(value: object) -> tuple[tuple[int, ...], ...]:
+    """The converter of an attribute with a (before, after) pair for each axis."""
+    rows = value if isinstance(value, tuple | list) else [()]
+    pairs = tuple(core.as_ints(row, "a width") for row in rows)
+    if any(len(pair) != 2 or min(pair) < 0 for pair in pairs):
+        raise ValueError("must be pairs of integers that are not negative")
+    return pairs

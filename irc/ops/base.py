@@ -10,13 +10,14 @@ from pathlib import Path
 from typing import Any, ClassVar
 
 from irc import core
-from irc.core.convert import at_boundary, wrap
+from irc.core.primitives.convert import at_boundary, wrap
 from irc.errors import ArgumentError, Error, UnsupportedError, did_you_mean
 from irc.ir.nodes import Builtin, Class, Prim
 from irc.ops.application import apply_whole
 from irc.ops.attributes import BY_ANNOTATION, Converter
 
 _CLASSES: dict[str, type["Operator"]] = {}
+_FOLDER = Path(__file__).parent
 _REQUIRED = inspect.Parameter.empty
 _UNSEEDED_STREAMS = itertools.count()  # shared, or every new Dropout would draw the same mask
 
@@ -203,13 +204,16 @@ def operator(
 
 @functools.cache
 def families() -> tuple[str, ...]:
-    return tuple(module.name for module in pkgutil.iter_modules([str(Path(__file__).parent)]))
+    """The packages beside this module. Each holds modules of operators, and their `samples`."""
+    return tuple(module.name for module in pkgutil.iter_modules([str(_FOLDER)]) if module.ispkg)
 
 
 @functools.cache
 def _load_families() -> None:
     for family in families():
-        import_module(f"irc.ops.{family}")
+        for module in pkgutil.iter_modules([str(_FOLDER / family)]):
+            if module.name != "samples":
+                import_module(f"irc.ops.{family}.{module.name}")
 
 
 def operators() -> dict[str, type[Operator]]:

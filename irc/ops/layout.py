@@ -1,13 +1,15 @@
-"""What the spatial operators share: data formats, per-axis attributes and pad modes."""
+"""MindSpore's layouts: data formats, per-axis attributes and pad modes."""
 
 from collections.abc import Callable, Sequence
 from typing import Any
 
 from irc import core, dims
 from irc.core import Array
-from irc.core.windows import Window
+from irc.core.primitives.windows import Window
 from irc.dims import Shape
 from irc.errors import ArgumentError
+from irc.nn.checks import ranked, shaped, sizes_of
+from irc.nn.precision import floating, like
 from irc.ops.attributes import Converter, ints, one_of
 from irc.ops.base import pullback
 
@@ -63,28 +65,8 @@ def check_no_pad(pad_mode: str, widths: Shape, name: str = "pad") -> None:
         raise ArgumentError(f"{name} must be 0 unless pad_mode is 'pad', got {widths}")
 
 
-def check_shape(name: str, x: Array, expected: Sequence[Any]) -> None:
-    """`expected` has a size, or a word for any size, on each axis."""
-    shape = core.shape(x)
-    if len(shape) != len(expected) or any(
-        not isinstance(want, str) and dims.differ(size, want)
-        for size, want in zip(shape, expected, strict=True)
-    ):
-        raise ArgumentError(
-            f"{name} must have the shape ({', '.join(map(str, expected))}), got {shape}"
-        )
-
-
-def sizes_of(value: Any, count: int, name: str, least: int = 1) -> Shape:
-    """An input that lists sizes."""
-    sizes = core.as_shape(value, name)
-    if len(sizes) != count or any(dims.less(size, least) for size in sizes):
-        raise ArgumentError(f"{name} must be {count} size(s) of at least {least}, got {sizes}")
-    return sizes
-
-
 def channels_first(x: Array, data_format: str, name: str = "the input") -> Array:
-    check_shape(name, x, data_format)
+    shaped(x, data_format, name)
     return core.moveaxis(x, data_format.index("C"), 1)
 
 
@@ -97,17 +79,18 @@ def spatial_sizes(shape: Any, data_format: str, name: str = "the shape") -> Shap
     return core.replace_at(sizes, data_format.index("C"))[1:]
 
 
-def floating(x: Array) -> Array:
-    """In a dtype fit for interpolating: float64 stays, and any other real one becomes float32."""
-    x = core.asarray(x)
-    if x.dtype.kind not in "iuf":
-        raise ArgumentError(f"expected real numbers, got {x.dtype}")
-    return x if x.dtype == "float64" else core.cast(x, "float32")
+def channel_axis(x: Array, data_format: str) -> int:
+    rank = ranked(x, 2).ndim
+    return rank - 1 if data_format == "NHWC" else 1
 
 
-def like(result: Array, x: Array) -> Array:
-    """The result in x's dtype, if that is a floating one."""
-    return core.cast(result, x.dtype) if x.dtype.kind == "f" else result
+def per_channel(vector: Array, x: Array, axis: int, name: str) -> Array:
+    """One value for each channel, shaped to broadcast against x."""
+    return core.expand_dims(shaped(vector, [x.shape[axis]], name), range(1, x.ndim - axis))
+
+
+def other_axes(x: Array, axis: int) -> tuple[int, ...]:
+    return core.replace_at(range(x.ndim), axis)
 
 
 def gradients(function: Callable[..., Array], inputs: Sequence[Array], dy: Array) -> Any:
@@ -115,7 +98,7 @@ def gradients(function: Callable[..., Array], inputs: Sequence[Array], dy: Array
 
     def checked(*values: Array) -> Array:
         y = function(*values)
-        check_shape("the gradient", dy, y.shape)
+        shaped(dy, y.shape, "the gradient")
         return core.cast(y, dy.dtype)
 
     return pullback(checked, inputs, dy)

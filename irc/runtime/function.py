@@ -6,7 +6,7 @@ from collections.abc import Callable
 from types import MethodType
 from typing import Any
 
-from irc.core.convert import at_boundary
+from irc.core.primitives.convert import at_boundary
 from irc.errors import ArgumentError
 from irc.eval.interpreter import Interpreter
 from irc.eval.members import get_member, is_closed

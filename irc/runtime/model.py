@@ -7,7 +7,7 @@ from typing import Any
 
 import numpy as np
 
-from irc import core, dims, tree
+from irc import core, dims, dtypes
 from irc.core import Tensor
 from irc.core.spec import Spec
 from irc.core.staged import Staged
@@ -15,6 +15,7 @@ from irc.core.tensor import NDArray
 from irc.errors import ArgumentError, did_you_mean, prefixed
 from irc.eval.tables import frozen
 from irc.runtime.program import Program
+from irc.support import tree
 
 Tap = Callable[[str, Tensor], Tensor]
 
@@ -113,12 +114,12 @@ def _converts(x: Tensor, dtype: np.dtype[Any]) -> bool:
     """Whether a cast loses no more than a float's last digits."""
     if x.dtype == dtype or np.can_cast(x.dtype, dtype):
         return True
-    if x.dtype.kind not in {"f": "iuf", "c": "iufc"}.get(dtype.kind, "iu"):
+    if dtypes.kind(x.dtype) not in {"f": "iuf", "c": "iufc"}.get(dtypes.kind(dtype), "iu"):
         return False
     if x.value is None:
-        return dtype.kind in "fc"
+        return dtypes.is_inexact(dtype)
     with np.errstate(all="ignore"):
         narrowed = x.value.astype(dtype)
-    if dtype.kind in "fc":
+    if dtypes.is_inexact(dtype):
         return np.array_equal(np.isfinite(narrowed), np.isfinite(x.value))
     return np.array_equal(narrowed, x.value)

@@ -7,13 +7,14 @@ from typing import Any
 
 import numpy as np
 
-from irc import core, dims, tree
-from irc.core.convert import at_boundary
+from irc import core, dims
+from irc.core.primitives.convert import at_boundary
 from irc.errors import ArgumentError, did_you_mean, prefixed
 from irc.eval.interpreter import Interpreter
 from irc.ir.nodes import Const, Host, Module
 from irc.ir.scopes import Scopes, uses
 from irc.ops.base import Attributes, Operator, operators
+from irc.support import tree
 
 
 class Program:

@@ -6,13 +6,14 @@ from typing import Any
 
 import numpy as np
 
-from irc import dims, tree
+from irc import dims
 from irc.core import asarray, is_array
 from irc.core.graph import Graph, close, placeholder
 from irc.core.spec import Spec
 from irc.core.staged import Staged
 from irc.core.tensor import Tensor, next_serial
 from irc.errors import ArgumentError, UnsupportedError
+from irc.support import tree
 
 __all__ = ["Staged", "stage"]
 

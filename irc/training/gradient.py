@@ -9,7 +9,7 @@ from typing import Any
 
 import numpy as np
 
-from irc import core, dims, dtypes, files
+from irc import core, dims, dtypes, storage
 from irc.core import Tensor
 from irc.core.graph import Graph, close, collect, execute, placeholder, replay
 from irc.core.primitive import alias
@@ -17,8 +17,8 @@ from irc.core.spec import Spec
 from irc.core.staged import Staged
 from irc.core.tensor import NDArray, Type, next_serial
 from irc.errors import ArgumentError, Error, GradientError, did_you_mean
-from irc.runtime import storage
 from irc.runtime.model import Model, Tap
+from irc.support import files
 from irc.training.losses import LOSSES
 from irc.training.optimizers import NEW, Optimizer
 from irc.training.targets import choose_targets, matching
@@ -211,7 +211,9 @@ class _Builder:
             attached, self._sinks = LOSSES[loss](y, class_axis), [first]
             y = self.outputs[LOSS] = attached.of_labels(self._new_input(LABELS, attached.labels))
             self._described = f"a loss on the output {first!r}: {attached.description}"
-        elif len(names) == 1 and y.dtype.kind == "f" and dims.same_shape(y.shape or (1,), (1,)):
+        elif (
+            len(names) == 1 and dtypes.is_float(y.dtype) and dims.same_shape(y.shape or (1,), (1,))
+        ):
             self.outputs[first] = y
             self._described = f"the output {first!r}, as the loss"
         else:

@@ -3,6 +3,7 @@
 from collections.abc import Callable, Collection, Iterable, Sequence
 from fnmatch import fnmatchcase
 
+from irc import dtypes
 from irc.errors import ArgumentError, did_you_mean
 from irc.runtime.model import Model
 
@@ -24,8 +25,10 @@ def choose_targets(
     model: Model, wrt: Sequence[str], freeze: Sequence[str], inner_names: Names
 ) -> list[str]:
     """A pattern means weights and inputs if it can, so `conv1.*` takes no running statistics."""
-    floats = [name for name, spec in model.inputs.items() if spec.dtype.kind in "fc"]
-    stored = [k for k, v in {**model.weights, **model.constants}.items() if v.dtype.kind in "fc"]
+    floats = [name for name, spec in model.inputs.items() if dtypes.is_inexact(spec.dtype)]
+    stored = [
+        k for k, v in {**model.weights, **model.constants}.items() if dtypes.is_inexact(v.dtype)
+    ]
 
     def groups() -> Iterable[Collection[str]]:
         yield from ([*model.trainable, *floats], stored)

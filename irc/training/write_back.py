@@ -9,16 +9,16 @@ from typing import Any
 
 import numpy as np
 
-from irc import files
 from irc.core.spec import Spec
 from irc.core.tensor import NDArray
 from irc.errors import ArgumentError, did_you_mean, prefixed
 from irc.mindir import reader
 from irc.mindir.mind_ir_pb2 import ModelProto
 from irc.onnx.importer.tensors import TensorReader, stored_tensors
-from irc.runtime import onnx_model
-from irc.runtime.array_files import read_arrays
+from irc.onnx.model import OnnxModel, read_proto
 from irc.runtime.model import Model, conformed
+from irc.support import files
+from irc.support.array_files import read_arrays
 from irc.training.gradient import GRAD, LABELS, LEARNING_RATE, LOSS, as_model
 from irc.training.optimizers import NEW, is_state
 
@@ -42,7 +42,7 @@ def update_weights(
     given = [] if isinstance(weights, Mapping) else [weights]
     for written in (output, data):
         files.check_output(written, [model, *source.data_files, *given])
-    is_onnx = isinstance(source, onnx_model.OnnxModel)
+    is_onnx = isinstance(source, OnnxModel)
     if Path(output).suffix.lower() == (".mindir" if is_onnx else ".onnx"):
         raise ArgumentError(f"{output}: the format stays that of {model}; irc lower converts")
     new = _new_values(source, weights)
@@ -91,7 +91,7 @@ def _set_inline(tensor: Any, array: NDArray) -> None:
 
 
 def _edited_onnx(path: Path, new: Mapping[str, NDArray]) -> tuple[Any, External]:
-    message, tensors, external = onnx_model.read_proto(path), TensorReader(path), External()
+    message, tensors, external = read_proto(path), TensorReader(path), External()
     if sparse := [t.values.name for t in message.graph.sparse_initializer if t.values.name in new]:
         raise ArgumentError(f"{path}: the sparse weight {sparse[0]!r} cannot be replaced")
     own = len(message.graph.initializer)

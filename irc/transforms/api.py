@@ -6,14 +6,15 @@ from typing import Any
 
 import numpy as np
 
-from irc import collector, core, dims, tree
-from irc.core.convert import at_boundary, unwrap
+from irc import collector, core, dims, dtypes
 from irc.core.graph import close, realize, replay
 from irc.core.primitive import alias, symbolic_zero
+from irc.core.primitives.convert import at_boundary, unwrap
 from irc.core.tensor import NDArray, Tensor, next_serial
 from irc.dtypes import is_inexact
 from irc.errors import ArgumentError, GradientError
-from irc.files import StrPath
+from irc.support import tree
+from irc.support.files import StrPath
 from irc.transforms.batching import Lane, map_flat, map_lanes
 from irc.transforms.reverse import or_zeros, pullback
 from irc.transforms.rules import Rules
@@ -103,7 +104,7 @@ def _check_loss(loss: Any) -> None:
             f"grad needs a scalar loss, got {loss.describe()}: "
             "sum it, or use irc.vjp or irc.jacobian"
         )
-    if loss.dtype.kind != "f":
+    if not dtypes.is_float(loss.dtype):
         raise GradientError(f"grad needs a real floating loss, got {loss.dtype}: convert it")
 
 
@@ -234,7 +235,7 @@ def jacobian(
         out, aux = _split_aux(partial(primal), has_aux)
 
         def blocks(y: Any) -> Any:
-            if not isinstance(y, Tensor) or y.dtype.kind != "f":
+            if not isinstance(y, Tensor) or not dtypes.is_float(y.dtype):
                 raise GradientError("jacobian needs real floating outputs; use irc.vjp or irc.jvp")
             size = math.prod(y.shape)
             basis = core.reshape(core.one_hot(core.arange(size), size, y.dtype), (size, *y.shape))

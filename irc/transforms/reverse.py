@@ -9,16 +9,17 @@ from collections.abc import Callable, Sequence
 from contextvars import ContextVar
 from typing import Any
 
-from irc import core, dims, progress, tree
+from irc import core, dims
 from irc.core.call import CALL
 from irc.core.control import COND, SCAN, WHILE
 from irc.core.graph import collect, realize
 from irc.core.primitive import ALIAS, alias, is_symbolic_zero, made_by, symbolic_zero
-from irc.core.shapes import BROADCAST
+from irc.core.primitives.shapes import BROADCAST
 from irc.core.tensor import Equation, Tensor, next_serial
 from irc.dtypes import is_inexact
 from irc.errors import Error, GradientError
 from irc.ops.application import Application
+from irc.support import progress, tree
 from irc.transforms import reverse_control
 from irc.transforms.batching import Mapped, map_flat
 from irc.transforms.rules import Rule, Rules

@@ -8,9 +8,9 @@ from typing import Any
 
 from irc.errors import ArgumentError, GradientError
 from irc.eval.interpreter import Interpreter
-from irc.files import StrPath, library_folder
 from irc.mindir.reader import read
 from irc.ops.base import Attributes
+from irc.support.files import StrPath, library_folder
 
 
 class Rule:

@@ -6,11 +6,12 @@ import numpy as np
 import pytest
 
 import irc
-from irc import core, limits, tree
+from irc import core, limits
 from irc import functional as F
 from irc.core import graph
 from irc.core.spec import Spec
 from irc.errors import LimitError, RaisedError, UnsupportedError
+from irc.support import tree
 
 
 def traced(function, example):

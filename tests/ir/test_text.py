@@ -6,11 +6,11 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 import irc
-from irc.diff import compare
+from irc.commands.diff import compare
 from irc.ir.builtins import ARITY
 from irc.ir.nodes import Builtin, Const, Graph, Module, Param, constant_key
 from irc.ir.text import parse, to_text
-from irc.ir.text_syntax import INFIX, PREFIX
+from irc.ir.text.syntax import INFIX, PREFIX
 from tests.mindir.samples import MODEL, RULE, constants, names
 
 

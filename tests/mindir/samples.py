@@ -1,7 +1,5 @@
 """Graphs that the tests of the file format, the text form and the diff share."""
 
-from pathlib import Path
-
 import numpy as np
 from hypothesis import strategies as st
 from hypothesis.extra import numpy as arrays
@@ -11,8 +9,9 @@ from irc.ir.spelling import DTYPE_NAMES, dtype_named
 from irc.ir.text import parse
 from irc.mindir.mind_ir_pb2 import ModelProto
 from irc.mindir.writer import to_bytes
+from tests import paths
 
-DATA = Path(__file__).parent.parent / "data" / "mindir"
+DATA = paths.DATA / "mindir"
 MINDSPORE_MODELS = sorted(DATA.glob("*-ms2.*.mindir"))
 
 RULE = """\

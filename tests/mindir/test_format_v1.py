@@ -1,7 +1,5 @@
 """Files of format version 1, frozen. Never regenerate them: users have files like these."""
 
-from pathlib import Path
-
 import numpy as np
 import pytest
 
@@ -9,8 +7,9 @@ import irc
 from irc.ir.text import parse
 from irc.mindir.reader import read
 from irc.mindir.writer import to_bytes
+from tests import paths
 
-FROZEN = Path(__file__).parent.parent / "data" / "format-v1"
+FROZEN = paths.DATA / "format-v1"
 
 
 def text_of(name):

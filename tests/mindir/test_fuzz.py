@@ -6,10 +6,10 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from irc.diff import describe_change
-from irc.files import library_folder
+from irc.commands.diff import describe_change
 from irc.ir.text import parse, to_text
 from irc.mindir.writer import write
+from irc.support.files import library_folder
 from tests.mindir.samples import DATA, MODEL, RULE
 from tools.fuzz import Fuzzer, corpus_files
 

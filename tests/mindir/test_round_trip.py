@@ -8,7 +8,7 @@ from google.protobuf import descriptor_pool
 from hypothesis import given, settings
 
 import irc
-from irc.diff import compare
+from irc.commands.diff import compare
 from irc.ir.nodes import ArrayType, Builtin, Const, Graph, Module, Prim, constant_key
 from irc.ir.order import Order
 from irc.ir.text import parse, to_text
@@ -202,7 +202,7 @@ def test_reading_imports_neither_onnx_nor_what_a_file_names(tmp_path):
     text = "fn() { return resolve(namespace.this, symbol.s)(P.`antigravity.fly`()) }"
     write(parse(text), tmp_path / "f.mindir")
     script = (
-        "import sys; from irc.show.reading import read_any; read_any(sys.argv[1]); "
+        "import sys; from irc.commands.show.reading import read_any; read_any(sys.argv[1]); "
         "sys.exit(bool({'onnx', 'this', 'antigravity'} & set(sys.modules)))"
     )
     root = DATA.parents[2]

@@ -10,10 +10,11 @@ import onnx
 from click.testing import CliRunner
 
 from irc.cli import cli
-from irc.files import library_folder
-from tests.importer.graphs import normal, parse
+from irc.support.files import library_folder
+from tests import paths
+from tests.onnx.importer.graphs import normal, parse
 
-ROOT = Path(__file__).parents[2]
+ROOT = paths.ROOT
 DATA = ROOT / "tests" / "data"
 X, W = normal(2, 64), normal(64, 64)
 LINEAR = "(float[n, 64] x) => (float[n, 64] y) { y = MatMul(x, weight) }"

@@ -14,7 +14,7 @@ import pytest
 
 from irc.ir.text import parse
 from irc.mindir.writer import write
-from tests.importer import graphs
+from tests.onnx.importer import graphs
 from tests.release.shell import CAPPED, DATA, W, contents, finished, irc_says, write_linear
 
 READERS = [

@@ -1,10 +1,11 @@
 import subprocess
 import sys
-from pathlib import Path
 
 import pytest
 
-TOOL = Path(__file__).parents[2] / "tools" / "check_install.py"
+from tests import paths
+
+TOOL = paths.ROOT / "tools" / "check_install.py"
 
 
 @pytest.mark.slow

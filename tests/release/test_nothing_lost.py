@@ -11,11 +11,11 @@ import numpy as np
 import pytest
 
 import irc
-from irc import files
 from irc.ir.text import parse
 from irc.mindir import writer
-from irc.onnx import export
-from tests.importer import graphs
+from irc.onnx.export import writer as onnx_writer
+from irc.support import files
+from tests.onnx.importer import graphs
 from tests.release.shell import DATA, W, X, contents, finished, irc_says, started, write_linear
 
 pytestmark = pytest.mark.skipif(sys.platform != "linux", reason="needs signals and resource limits")
@@ -91,7 +91,7 @@ def test_a_model_and_its_data_agree_at_every_moment_of_a_save(monkeypatch, kind,
         return round(float(np.median(irc.load(model)(X) / (X @ W))), 2)
 
     monkeypatch.setattr(writer.write, "__defaults__", (0,))
-    monkeypatch.setattr(export, "LARGEST_MESSAGE", 2000)
+    monkeypatch.setattr(onnx_writer, "LARGEST_MESSAGE", 2000)
     save_scaled(kind, 1)
     count, moments = len(contents()), []
     with monkeypatch.context() as patch:

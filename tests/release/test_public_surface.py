@@ -11,8 +11,8 @@ import click
 from click.testing import CliRunner
 
 import irc
-from irc.catalog import signature
 from irc.cli import SUMMARIES, cli
+from irc.commands.catalog import signature
 from irc.ops.base import operators
 
 PINNED = Path(__file__).with_name("public_surface.txt")

@@ -2,7 +2,7 @@ import numpy as np
 import pytest
 
 import irc
-from irc.ir.text_parser import parse
+from irc.ir.text.parser import parse
 from irc.mindir.writer import write
 
 DOUT = np.float32([1, 2, 3])

@@ -1,13 +1,13 @@
 import runpy
-from pathlib import Path
 
 import numpy as np
 from PIL import Image
 
 import irc
-from tests.importer.graphs import run, write
+from tests import paths
+from tests.onnx.importer.graphs import run, write
 
-ROOT = Path(__file__).parents[2]
+ROOT = paths.ROOT
 
 
 def example(name):

@@ -1,5 +1,3 @@
-from pathlib import Path
-
 import numpy as np
 import onnx
 import pytest
@@ -7,9 +5,10 @@ from click.testing import CliRunner
 
 import irc
 from irc.cli import cli
-from tests.importer.graphs import normal, parse, run, write
+from tests import paths
+from tests.onnx.importer.graphs import normal, parse, run, write
 
-DATA = Path(__file__).parents[1] / "data"
+DATA = paths.DATA
 LINEAR = "(float[N,3] x) => (float[N,2] y) {h = MatMul(x, w) y = Add(h, b)}"
 W, B, X = normal(3, 2), normal(2), normal(4, 3)
 

@@ -8,7 +8,7 @@ from numpy.testing import assert_allclose
 import irc
 from irc import functional as F
 from irc import ops as P
-from irc.files import library_folder
+from irc.support.files import library_folder
 
 X = np.array([0.5, -1.0, 2.0])
 

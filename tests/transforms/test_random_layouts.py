@@ -9,7 +9,7 @@ from numpy.testing import assert_allclose
 
 import irc
 from irc import functional as F
-from irc import tree
+from irc.support import tree
 
 
 def step(rng, x, y):

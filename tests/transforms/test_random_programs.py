@@ -8,7 +8,7 @@ import pytest
 from numpy.testing import assert_allclose
 
 import irc
-from irc.core.convert import public
+from irc.core.primitives.convert import public
 from irc.eval.interpreter import Interpreter
 from irc.frontend.compiler import compile_function
 from irc.passes import optimize

@@ -10,12 +10,12 @@ import onnx
 from google.protobuf.message import DecodeError
 from onnx import AttributeProto
 
-from irc import progress
 from irc.core.spec import Spec
 from irc.core.tensor import NDArray
 from irc.errors import FormatError, UnsupportedError, prefixed
-from irc.onnx.importer.definitions import Attribute, Definition, Function, Graph, Node
+from irc.onnx.importer.graph import Attribute, Definition, Function, Graph, Node
 from irc.onnx.importer.tensors import TensorReader, dtype_for
+from irc.support import progress
 
 _STANDARD = ("", "ai.onnx")
 _ANONYMOUS_SIZES = ("", "?", "None", "-1")

@@ -9,7 +9,7 @@ from onnx import defs, helper
 
 from irc.core import Tensor
 from irc.errors import ArgumentError, UnsupportedError
-from irc.onnx.importer.definitions import Attribute, Function, Node
+from irc.onnx.importer.graph import Attribute, Function, Node
 from irc.onnx.importer.reader import read_attribute, read_function
 from irc.onnx.importer.tensors import TYPE_CODES, TensorReader, type_name
 

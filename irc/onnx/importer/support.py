@@ -6,7 +6,7 @@ from collections.abc import Iterable
 
 from irc import limits
 from irc.errors import FormatError, LimitError, UnsupportedError
-from irc.onnx.importer.definitions import Definition, Node
+from irc.onnx.importer.graph import Definition, Node
 from irc.onnx.importer.operators import OPERATORS
 from irc.onnx.importer.schemas import has_body, schema_for, signature_fault
 

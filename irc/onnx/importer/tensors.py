@@ -15,10 +15,12 @@ from irc.core.tensor import NDArray
 from irc.dims import Shape
 from irc.dtypes import DType
 from irc.errors import FormatError, LimitError, UnsupportedError, prefixed
-from irc.external_data import locate_external
+from irc.support.external_data import locate_external
 
 TYPE_CODES = {
-    dtype: helper.np_dtype_to_tensor_dtype(dtype) for dtype in dtypes.SUPPORTED if dtype.kind != "c"
+    dtype: helper.np_dtype_to_tensor_dtype(dtype)
+    for dtype in dtypes.SUPPORTED
+    if not dtypes.is_complex(dtype)
 }
 _DTYPES: dict[int, DType] = {code: dtype for dtype, code in TYPE_CODES.items()}
 _MOST_AXES = 32

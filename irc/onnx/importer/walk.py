@@ -4,12 +4,13 @@ from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from typing import Any
 
-from irc import core, progress, tree
+from irc import core
 from irc.errors import Error, FormatError, LimitError, UndecidedError, UnsupportedError
 from irc.onnx.importer import schemas
-from irc.onnx.importer.definitions import Attribute, Function, Graph, Node
-from irc.onnx.importer.noise import Noise, refuse
+from irc.onnx.importer.graph import Attribute, Function, Graph, Node
 from irc.onnx.importer.operators import OPERATORS
+from irc.onnx.importer.random_source import Noise, refuse
+from irc.support import progress, tree
 
 Tap = Callable[[str, Any], Any]
 

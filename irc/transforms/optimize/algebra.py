@@ -9,7 +9,7 @@ from typing import Any
 
 import numpy as np
 
-from irc import core, dims
+from irc import core, dims, dtypes
 from irc.core import Array, Tensor
 from irc.core.tensor import constant
 from irc.dims import Shape, same
@@ -97,7 +97,7 @@ def exact_cast_between(site: Site, x: Tensor, *, dtype: Any) -> Array:
     if not (inner := operands(x, "CoreCast")):
         return None
     narrow = inner[0].dtype
-    widens = narrow.kind in ("b", x.dtype.kind) and np.can_cast(narrow, x.dtype)
+    widens = dtypes.kind(narrow) in ("b", dtypes.kind(x.dtype)) and np.can_cast(narrow, x.dtype)
     return core.cast(inner[0], dtype) if widens else None
 
 

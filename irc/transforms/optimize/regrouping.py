@@ -5,7 +5,7 @@ Most pay only where an intermediate result has no other reader. Sums may be adde
 
 from irc import core, dims
 from irc.core import Array, Tensor
-from irc.core.indexing import SCATTER
+from irc.core.primitives.indexing import SCATTER
 from irc.transforms.optimize.rewriter import Site, filling, operands, parameters, rewrite
 
 

@@ -4,7 +4,8 @@ import math
 from collections.abc import Callable
 
 from irc import core
-from irc.core import Array, fused
+from irc.core import Array
+from irc.core.primitives import fused
 from irc.onnx.importer.operators.shapes import flatten
 from irc.onnx.importer.registry import choose, onnx_op
 

@@ -3,8 +3,9 @@
 import math
 from typing import Any
 
-from irc import core, dims
-from irc.core import Array, fused
+from irc import core, dims, dtypes
+from irc.core import Array
+from irc.core.primitives import fused
 from irc.errors import ArgumentError
 from irc.onnx.importer.registry import choose, onnx_op
 
@@ -43,7 +44,7 @@ def _shared(x: Array, heads: Any) -> Array:
 def _bias(mask: Array, allowed: list[Array], keys: Any, dtype: Any) -> Array:
     bias = core.zeros((1, 1), dtype)
     if mask is not None:
-        given = core.where(mask, bias, -math.inf) if mask.dtype.kind == "b" else mask
+        given = core.where(mask, bias, -math.inf) if dtypes.is_bool(mask.dtype) else mask
         bias = core.cast(given, dtype)
         if not dims.same(length := mask.shape[-1], keys):  # a short mask hides the later keys
             bias = core.pad(bias, [(0, 0)] * (bias.ndim - 1) + [(0, keys - length)])

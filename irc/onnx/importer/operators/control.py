@@ -3,12 +3,13 @@
 from collections.abc import Sequence
 from typing import Any
 
-from irc import core, dims, limits, tree
+from irc import core, dims, limits
 from irc.core import Array
 from irc.core.control import too_many_steps, truth
 from irc.core.graph import placeholder
 from irc.errors import ArgumentError, UnsupportedError
 from irc.onnx.importer.registry import Body, onnx_op
+from irc.support import tree
 
 _MOST_UNROLLED = 4096
 Step = tuple[list[Array], list[Array]]

@@ -7,7 +7,7 @@ from typing import Any
 
 import numpy as np
 
-from irc import core
+from irc import core, dtypes
 from irc.core import Array
 from irc.errors import FormatError
 from irc.onnx.importer.registry import choose, onnx_op
@@ -56,7 +56,7 @@ for _name, _function in _PLAIN.items():
 
 @onnx_op("Div")
 def divide(x: Array, y: Array) -> Array:
-    return x / y if x.dtype.kind == "f" else core.trunc_divide(x, y)
+    return x / y if dtypes.is_float(x.dtype) else core.trunc_divide(x, y)
 
 
 @onnx_op("Mod")
@@ -69,7 +69,7 @@ def power(x: Array, y: Array) -> Array:
     is_number = y.value is not None and y.value.size == 1 and y.ndim <= x.ndim
     if is_number and (exponent := y.value.item()) in (1, 2, 3):
         return math.prod([x] * (int(exponent) - 1), start=x)
-    if x.dtype.kind != "f" and y.dtype.kind == "f":
+    if not dtypes.is_float(x.dtype) and dtypes.is_float(y.dtype):
         return core.cast(core.power(core.cast(x, "float64"), y), x.dtype)
     return core.power(x, core.cast(y, x.dtype))
 
@@ -86,7 +86,7 @@ def bit_shift(x: Array, count: Array, *, direction: str) -> Array:
     scale = core.take(powers, core.where(inside, count, 0))
     if left:
         return core.where(inside, x * scale, 0)
-    if x.dtype.kind == "u":
+    if dtypes.kind(x.dtype) == "u":
         return core.where(inside, x // scale, 0)
     fill = -core.cast(x < 0, x.dtype)
     return core.where(inside & (scale > 0), x // core.maximum(scale, 1), fill)

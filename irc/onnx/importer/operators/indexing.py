@@ -3,7 +3,7 @@
 import math
 from typing import Any
 
-from irc import core, dims
+from irc import core, dims, dtypes
 from irc.core import Array
 from irc.errors import ArgumentError, UnsupportedError
 from irc.onnx.importer.registry import choose, onnx_op
@@ -45,9 +45,9 @@ def gather_nd(x: Array, indices: Array, *, batch_dims: int = 0) -> Array:
 def _scatter(x: Array, indices: Array, updates: Array, axis: int, reduction: str) -> Array:
     if reduction == "mean":
         counts = _scatter(core.ones(x.shape, "int64"), indices, core.asarray(1), axis, "add")
-        wide = "float64" if x.dtype.kind == "f" else "int64"
+        wide = "float64" if dtypes.is_float(x.dtype) else "int64"
         totals = _scatter(core.cast(x, wide), indices, core.cast(updates, wide), axis, "add")
-        return core.cast(totals / counts if x.dtype.kind == "f" else totals // counts, x.dtype)
+        return core.cast(totals / counts if dtypes.is_float(x.dtype) else totals // counts, x.dtype)
     mode = choose(_COMBINATIONS, reduction, "reduction")
     if mode != "mul":
         return core.scatter_along(x, indices, updates, axis, mode)
@@ -165,4 +165,4 @@ def unique(x: Array, *, axis: int | None = None, sorted: int = 1) -> tuple[Array
 
 
 def _differ(a: Array, b: Array) -> Any:
-    return (a != b) & ~(core.isnan(a) & core.isnan(b)) if a.dtype.kind == "f" else a != b
+    return (a != b) & ~(core.isnan(a) & core.isnan(b)) if dtypes.is_float(a.dtype) else a != b

@@ -35,7 +35,9 @@ def gemm(
 
 @onnx_op("Einsum")
 def einsum(*xs: Array, equation: str) -> Array:
-    from irc.ops.einsum import einsum as contract  # few models pay for loading the named operators
+    from irc.ops.linalg.einsum import (
+        einsum as contract,  # few models pay for loading the named operators
+    )
 
     return core.cast(contract(equation, xs), xs[0].dtype)
 

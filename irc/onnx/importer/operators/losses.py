@@ -3,7 +3,8 @@
 from typing import Any
 
 from irc import core, dims
-from irc.core import Array, fused
+from irc.core import Array
+from irc.core.primitives import fused
 from irc.errors import ArgumentError
 from irc.onnx.importer.registry import check_choice, onnx_op
 

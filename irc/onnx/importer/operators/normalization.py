@@ -4,8 +4,9 @@ import math
 from typing import Any
 
 from irc import core, dims
-from irc.core import Array, fused
-from irc.core.convolution import CONV
+from irc.core import Array
+from irc.core.primitives import fused
+from irc.core.primitives.convolution import CONV
 from irc.errors import ArgumentError, UnsupportedError
 from irc.onnx.importer.operators.reductions import norm
 from irc.onnx.importer.registry import onnx_op

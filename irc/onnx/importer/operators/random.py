@@ -5,7 +5,7 @@ from typing import Any
 
 from irc import core
 from irc.core import Array
-from irc.onnx.importer.noise import Noise
+from irc.onnx.importer.random_source import Noise
 from irc.onnx.importer.registry import onnx_op
 from irc.onnx.importer.tensors import dtype_for
 

@@ -4,7 +4,8 @@ from collections.abc import Callable, Sequence
 from typing import Any
 
 from irc import core, dims
-from irc.core import Array, fused
+from irc.core import Array
+from irc.core.primitives import fused
 from irc.errors import ArgumentError
 from irc.onnx.importer.operators import activations as known
 from irc.onnx.importer.registry import choose, onnx_op

@@ -3,7 +3,7 @@
 from collections.abc import Callable
 from typing import Any
 
-from irc import core, dims
+from irc import core, dims, dtypes
 from irc.core import Array
 from irc.onnx.importer.registry import onnx_op
 
@@ -27,7 +27,7 @@ def norm(x: Array, p: float, axes: Any, keepdims: bool) -> Array:
 
 
 def _log_sum_exp(x: Array, axes: Axes, keepdims: bool) -> Array:
-    x = core.widen(x) if x.dtype.kind == "f" else core.cast(x, "float64")
+    x = core.widen(x) if dtypes.is_float(x.dtype) else core.cast(x, "float64")
     peak = core.stop_gradient(core.reduce_max(x, axes, keepdims=True))
     peak = core.where(core.isfinite(peak), peak, 0)
     total = core.log(core.reduce_sum(core.exp(x - peak), axes, keepdims=True)) + peak
@@ -35,7 +35,9 @@ def _log_sum_exp(x: Array, axes: Axes, keepdims: bool) -> Array:
 
 
 def _mean(x: Array, axes: Axes, keepdims: bool) -> Array:
-    return core.reduce_mean(x if x.dtype.kind == "f" else core.cast(x, "float64"), axes, keepdims)
+    return core.reduce_mean(
+        x if dtypes.is_float(x.dtype) else core.cast(x, "float64"), axes, keepdims
+    )
 
 
 def _register_reduction(name: str, reduce: Callable[[Array, Axes, bool], Array]) -> None:

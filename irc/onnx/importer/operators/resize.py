@@ -7,7 +7,7 @@ from typing import Any
 
 import numpy as np
 
-from irc import core, dims
+from irc import core, dims, dtypes
 from irc.core import Array
 from irc.dims import Size
 from irc.errors import ArgumentError, UnsupportedError
@@ -136,7 +136,7 @@ def resize(
     nearest_mode: str = "round_prefer_floor",
 ) -> Array:
     check_choice(mode, "mode", "nearest", "linear", "cubic")
-    if mode != "nearest" and x.dtype.kind != "f":
+    if mode != "nearest" and not dtypes.is_float(x.dtype):
         raise UnsupportedError(f"{mode} interpolation of {x.dtype} values is not supported")
     axes = core.normalize_axes(axes, x.ndim)
     crops = coordinate_transformation_mode == "tf_crop_and_resize"

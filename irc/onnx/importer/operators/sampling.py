@@ -5,9 +5,9 @@ import math
 from collections.abc import Sequence
 from typing import Any
 
-from irc import core
+from irc import core, dtypes
 from irc.core import Array
-from irc.core.windows import flat_planes
+from irc.core.primitives.windows import flat_planes
 from irc.dims import Size
 from irc.errors import ArgumentError, UnsupportedError
 from irc.onnx.importer.operators.normalization import per_channel
@@ -74,7 +74,7 @@ def grid_sample(
     check_choice(padding_mode, "padding_mode", "zeros", "border", "reflection")
     if grid.ndim != x.ndim or not 3 <= x.ndim <= 6:
         raise ArgumentError(f"a grid of shape {grid.shape} does not fit an input of {x.shape}")
-    if x.dtype.kind != "f":
+    if not dtypes.is_float(x.dtype):
         raise UnsupportedError(f"sampling {x.dtype} values is not supported")
     points = core.widen(grid).reshape(grid.shape[0], math.prod(grid.shape[1:-1]), x.ndim - 2)
     taps = []

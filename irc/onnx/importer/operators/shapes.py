@@ -5,7 +5,7 @@ from typing import Any
 
 import numpy as np
 
-from irc import core, dims
+from irc import core, dims, dtypes
 from irc.core import Array
 from irc.core.primitive import known_sizes, sizes_tensor
 from irc.errors import ArgumentError
@@ -161,7 +161,7 @@ def eye_like(x: Array, *, dtype: int | None = None, k: int = 0) -> Array:
 def range_(start: Array, limit: Array, delta: Array, *, stash_type: int = 1) -> Array:
     dtype = start.dtype
     start, limit, delta = (core.widen(core.reshape(x, ())) for x in (start, limit, delta))
-    if dtype.kind == "f":
+    if dtypes.is_float(dtype):
         count = core.cast(core.ceil((limit - start) / delta), "int64")
     else:
         count = -((start - limit) // delta)

@@ -4,8 +4,9 @@ import math
 from typing import Any
 
 from irc import core, dims
-from irc.core import Array, convolution, pooling
-from irc.core.windows import Window, fold
+from irc.core import Array
+from irc.core.primitives import convolution, pooling
+from irc.core.primitives.windows import Window, fold
 from irc.dims import Shape
 from irc.errors import ArgumentError, UnsupportedError
 from irc.onnx.importer.operators.normalization import per_channel

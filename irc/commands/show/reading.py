@@ -1,0 +1,15 @@
+"""Read a file of either format for looking at, whether or not irc can run its operators."""
+
+from irc.ir.nodes import Module
+from irc.mindir.reader import from_bytes
+from irc.mindir.sniff import detect_format
+from irc.support.files import StrPath, read_bytes
+
+
+def read_any(path: StrPath) -> Module:
+    data = read_bytes(path)
+    if detect_format(data, path) == "mindir":
+        return from_bytes(data, path)
+    from irc.onnx.inspection import structure_from_bytes  # importing onnx is slow
+
+    return structure_from_bytes(data, path)

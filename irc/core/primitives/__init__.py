@@ -1,0 +1,1 @@
+"""The primitives of the typed graph, a module to a kind."""

@@ -1,0 +1,160 @@
+"""Operators that MindSpore's models use and `irc.ops` lacks, or has with other inputs.
+
+Positional parameters are the node's inputs, and keyword-only ones its attributes. Each is a
+composition, so it lowers and differentiates with no rule of its own.
+"""
+
+import functools
+import inspect
+import math
+import operator
+from collections.abc import Callable
+from typing import Any
+
+from irc import core, ops
+from irc.eval import comparisons, scalars, sequences
+from irc.eval.language import BUILTINS
+from irc.mindspore import compositions as made
+from irc.mindspore.enums import decoded
+
+_SCALAR_NAMES = {"Eq": "equal", "Lt": "less", "Le": "less_equal", "Gt": "greater"}
+_SCALAR_NAMES |= {"Ge": "greater_equal", "FloorDiv": "floordiv", "Pow": "pow", "Usub": "negative"}
+FUNCTIONS: dict[str, Callable[..., Any]] = {
+    **{f"Scalar{name}": BUILTINS[builtin] for name, builtin in _SCALAR_NAMES.items()},
+    "ScalarMax": BUILTINS["max"],
+    "ScalarMin": BUILTINS["min"],
+    "ScalarCast": lambda x, dtype: made.to_scalar(made.converted(x, dtype)),
+    "BoolNot": comparisons.logical_not,
+    "ScalarToTensor": lambda x, dtype=None: made.converted(x, dtype, "float32"),
+    "TupleToTensor": lambda x, dtype=None: made.converted(x, dtype, core.dtype_of(x)),
+    "TensorToScalar": made.to_scalar,
+    "TensorToTuple": lambda x: tuple(map(made.to_scalar, x)),
+    "sequence_len": sequences.length,
+    "tuple_equal": comparisons.equal,
+    "list_equal": comparisons.equal,
+    "RealMakeTuple": lambda *items: items,
+    "RealTupleGetItem": sequences.getitem,
+    "list_getitem": sequences.getitem,
+    "SequenceAdd": operator.add,
+    "SequenceSlice": lambda items, start, stop, step: items[start:stop:step],
+    "JoinedStr": lambda *parts: "".join(map(scalars.text, parts)),
+    "Print": lambda *_: None,
+    **dict.fromkeys(["Contiguous", "Clone", "Copy", "TensorMove"], lambda x: x),
+    "Cast": lambda x, dtype: ops.Cast()(x, decoded("dtype", dtype)),
+    "Eye": lambda rows, columns, dtype: ops.Eye()(rows, columns, decoded("dtype", dtype)),
+    "Ones": lambda shape, dtype: made.converted(core.ones(shape), dtype),
+    "Zeros": lambda shape, dtype: made.converted(core.zeros(shape), dtype),
+    "NewOnes": lambda x, shape, dtype: made.converted(core.ones(shape, x.dtype), dtype),
+    "NewZeros": lambda x, shape, dtype: made.converted(core.zeros(shape, x.dtype), dtype),
+    "OnesLikeExt": lambda x, dtype: made.converted(core.ones_like(x), dtype),
+    "ZerosLikeExt": lambda x, dtype: made.converted(core.zeros_like(x), dtype),
+    "FillV2": lambda shape, value: core.broadcast_to(value, shape),
+    "AddScalar": lambda x, y, alpha=1: x + y * alpha,
+    "SubScalar": lambda x, y, alpha=1: x - y * alpha,
+    "AddExt": lambda x, y, alpha: x + y * alpha,
+    "SubExt": lambda x, y, alpha: x - y * alpha,
+    "Muls": core.multiply,
+    "Divs": core.divide,
+    "DivMod": made.divide,
+    "DivMods": made.divide,
+    "FloorDivScalar": core.floor_divide,
+    "PowTensorScalar": operator.pow,
+    "PowScalarTensor": core.power,
+    **dict.fromkeys(["RemainderTensorTensor", "RemainderTensorScalar"], core.floor_mod),
+    "RemainderScalarTensor": core.floor_mod,
+    **dict.fromkeys(["FmodTensor", "FmodScalar"], core.fmod),
+    "EqScalar": core.equal,
+    "LessScalar": core.less,
+    "GreaterEqualScalar": core.greater_equal,
+    "LogicalXor": lambda x, y: core.cast(x, bool) != core.cast(y, bool),
+    "IsClose": made.is_close,
+    "ClampScalar": made.clamp,
+    "ClampTensor": made.clamp,
+    "MaskedFillScalar": lambda x, mask, value: core.where(mask, core.cast(value, x.dtype), x),
+    "NanToNum": made.nan_to_num,
+    "Trunc": core.trunc,
+    "Rint": core.round_even,
+    "Round": made.rounded,
+    "Logit": made.logit,
+    "Sinc": made.sinc,
+    "SumExt": made.reduction(core.reduce_sum),
+    "ProdExt": made.reduction(core.reduce_prod),
+    "MeanExt": made.reduction(core.reduce_mean, counts=False),
+    "Max": lambda x: ops.ReduceMax()(x, ()),
+    "Min": lambda x: ops.ReduceMin()(x, ()),
+    "ReduceStd": made.deviation,
+    "LpNorm": made.norm,
+    "Cummax": made.running_extreme(core.argmax, -math.inf, "int64"),
+    "Cummin": made.running_extreme(core.argmin, math.inf, "int32"),
+    **dict.fromkeys(["MatMulExt", "BatchMatMulExt", "Mm", "Mv"], core.matmul),
+    "Dense": made.dense,
+    "Cross": made.cross,
+    "Diagonal": made.diagonal,
+    "Meshgrid": made.meshgrid,
+    "TransposeView": core.transpose,
+    "TransposeExtView": core.swapaxes,
+    "GroupNorm": made.group_norm,
+    "LayerNormExt": made.layer_norm,
+    "Im2Col": made.to_columns,
+    "Col2Im": made.from_columns,
+    "Div": lambda x, y: core.divide(x, y) if made.are_integers(x, y) else ops.Div()(x, y),
+    "Hypot": lambda x, y: made.norm(core.stack(core.broadcast_arrays(x, y)), axis=0, epsilon=0),
+    "Heaviside": lambda x, at_zero: core.where(x == 0, at_zero, core.cast(x > 0, x.dtype)),
+    "Fmax": lambda x, y: core.where(core.isnan(y) | (x >= y), x, y),
+    "Fmin": lambda x, y: core.where(core.isnan(y) | (x <= y), x, y),
+    "MatrixPower": made.matrix_power,
+    "CumulativeLogsumexp": made.running_logsumexp,
+    "Log2": lambda x: core.log(x) / math.log(2),
+    "Log10": lambda x: core.log(x) / math.log(10),
+    "Angle": lambda z: core.atan2(core.imag(z), core.real(z)),
+    "Polar": lambda r, angle: core.make_complex(r * core.cos(angle), r * core.sin(angle)),
+    "GeluExt": made.gelu,
+    "EluExt": made.elu,
+    "LeakyReLUExt": lambda x, slope: core.where(x > 0, x, x * slope),
+    "SoftplusExt": lambda x, beta, linear_from: core.where(
+        x * beta > linear_from, x, ops.Softplus()(x * beta) / beta
+    ),
+    "LogSoftmaxExt": lambda x, axis, dtype: ops.LogSoftmax(axis)(made.converted(x, dtype)),
+    "Embedding": made.embedding,
+    "TripletMarginLoss": made.triplet_loss,
+    "ArgMaxExt": made.extreme_position(core.argmax),
+    "ArgMinExt": made.extreme_position(core.argmin),
+    "ArgMaxWithValue": made.with_extreme(core.argmax),
+    "ArgMinWithValue": made.with_extreme(core.argmin),
+    "MaxDim": lambda *args: made.with_extreme(core.argmax)(*args)[::-1],
+    "MinDim": lambda *args: made.with_extreme(core.argmin)(*args)[::-1],
+    "CumsumExt": lambda x, axis, dtype: core.cumsum(made.widened(x, dtype), axis),
+    "SortExt": lambda x, axis, descending, stable: made.ordered(x, axis, descending),
+    "TopkExt": lambda x, count, axis, largest, ordered: made.ordered(x, axis, largest, count),
+    "SearchSorted": made.search_sorted,
+    "StackExt": core.stack,
+    "FlattenExt": made.flattened,
+    "ExpandDimsView": core.expand_dims,
+    "BroadcastToView": lambda x, shape: ops.BroadcastTo(shape)(x),
+    **dict.fromkeys(["SplitTensor", "SplitTensorView"], made.chunks),
+    **dict.fromkeys(["SplitWithSize", "SplitWithSizeView"], core.split),
+    **dict.fromkeys(
+        ["Chunk", "ChunkView"],
+        lambda x, count, axis: made.chunks(x, -(-x.shape[axis] // count), axis),
+    ),
+    **dict.fromkeys(
+        ["Narrow", "NarrowView"],
+        lambda x, axis, at, size: core.slice_axis(x, axis, at + x.shape[axis] * (at < 0), size),
+    ),
+    "IndexSelect": lambda x, axis, indices: core.take(x, indices, axis),
+    "IndexFill": made.index_fill,
+    "Scatter": made.scatter,
+    "TrilExt": lambda x, diagonal: ops.Tril(diagonal)(x),
+    "ResizeNearestNeighborV2": lambda x, size, *flags: ops.ResizeNearestNeighborV2(
+        *flags, data_format="NCHW"
+    )(x, size),
+    "TensorScatterElements": lambda x, indices, updates, axis, way: ops.TensorScatterElements(
+        axis, decoded("scatter_reduction", way)
+    )(x, indices, updates),
+}
+
+
+def bound(name: str, attributes: dict[str, Any]) -> Callable[..., Any]:
+    function = FUNCTIONS[name]
+    keywords = inspect.getfullargspec(function).kwonlyargs if inspect.isfunction(function) else ()
+    return functools.partial(function, **{k: v for k, v in attributes.items() if k in keywords})

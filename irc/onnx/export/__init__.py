@@ -1,0 +1,1 @@
+"""Lowering a typed graph to standard ONNX operators."""

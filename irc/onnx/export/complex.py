@@ -1,0 +1,247 @@
+"""A pass that leaves no complex tensor, for runtimes that have none.
+
+Each primitive on complex operands becomes `make_complex` of real formulas, and taking a part of
+that gives the formula back, so the complex tensors end up dead. At the boundaries of the graph and
+of its regions, a complex array is a real one with a trailing axis of 2.
+"""
+
+from collections.abc import Callable
+from typing import Any
+
+import numpy as np
+
+from irc import core, dtypes
+from irc.core import Array, absolute, cos, cosh, imag, make_complex, real, sin, sinh, where
+from irc.core.graph import Graph, close, placeholder, renewed
+from irc.core.primitive import PRIMITIVES, Primitive
+from irc.core.primitives import linalg
+from irc.core.tensor import NDArray, Tensor, Type, next_serial
+from irc.errors import UnsupportedError
+from irc.onnx.export.onnxruntime.workarounds import product_by_loop
+from irc.transforms.optimize.prune import prune
+from irc.transforms.optimize.simplify import Simplifier
+
+
+def to_pairs(array: NDArray) -> NDArray:
+    if not dtypes.is_complex(array.dtype):
+        return array
+    return np.require(array, requirements="C")[..., None].view(array.real.dtype)
+
+
+def from_pairs(array: NDArray) -> NDArray:
+    return np.ascontiguousarray(array).view(dtypes.complex_of(array.dtype))[..., 0]
+
+
+def _modulus(z: Array) -> Array:
+    a, b = absolute(real(z)), absolute(imag(z))
+    high, low = core.maximum(a, b), core.minimum(a, b)
+    ratio = where(high == low, 1, low / high)
+    return where(core.isinf(z), np.inf, high * core.sqrt(1 + ratio * ratio))
+
+
+def _with_sign(magnitude: Array, of: Array) -> Array:
+    """The sign of a zero counts: it picks the side of a branch cut."""
+    return magnitude * where((of < 0) | (1 / of < 0), -1, core.cast(1, of.dtype))
+
+
+def _bilinear(product: Callable[..., Array]) -> Callable[..., Array]:
+    def multiply(x: Array, y: Array) -> Array:
+        a, b, c, d = real(x), imag(x), real(y), imag(y)
+        return make_complex(product(a, c) - product(b, d), product(a, d) + product(b, c))
+
+    return multiply
+
+
+def _divide(x: Array, y: Array) -> Array:
+    # Dividing y by its larger part first keeps the squares in range.
+    scale = core.maximum(absolute(real(y)), absolute(imag(y)))
+    a, b, c, d = real(x), imag(x), real(y) / scale, imag(y) / scale
+    norm = c * c + d * d
+    re, im = (
+        where(scale == 0, a, (a * c + b * d) / norm),
+        where(scale == 0, b, (b * c - a * d) / norm),
+    )
+    return make_complex(re / scale, im / scale)
+
+
+def _exp(z: Array) -> Array:
+    size, angle = core.exp(real(z)), imag(z)
+    return make_complex(size * cos(angle), where(angle == 0, angle, size * sin(angle)))
+
+
+def _expm1(z: Array) -> Array:
+    a, b = real(z), imag(z)
+    return make_complex(core.expm1(a) * cos(b) - 2 * sin(b / 2) ** 2, imag(_exp(z)))
+
+
+def _log(z: Array) -> Array:
+    return make_complex(core.log(absolute(z)), core.atan2(imag(z), real(z)))
+
+
+def _log1p(z: Array) -> Array:
+    a, b, plain = real(z), imag(z), _log(make_complex(1 + real(z), imag(z)))
+    near_zero = 0.5 * core.log1p(a * (2 + a) + b * b)
+    return make_complex(where(absolute(z) < 0.5, near_zero, real(plain)), imag(plain))
+
+
+def _sqrt(z: Array) -> Array:
+    a, b = real(z), imag(z)
+    large = core.sqrt(0.5 * absolute(z) + 0.5 * absolute(a))
+    small = where(large == 0, 0, absolute(b) / (2 * large))
+    return make_complex(where(a < 0, small, large), _with_sign(where(a < 0, large, small), b))
+
+
+def _power(x: Array, y: Array) -> Array:
+    return where(y == 0, 1, where(x == 0, where(real(y) > 0, x, np.nan), core.exp(y * core.log(x))))
+
+
+def _tanh(z: Array) -> Array:
+    t, u = core.tanh(real(z)), core.tan(imag(z))
+    norm = 1 + (t * u) ** 2
+    return make_complex(t * (1 + u * u) / norm, u / cosh(real(z)) ** 2 / norm)
+
+
+def _turned(function: Callable[[Array], Array]) -> Callable[[Array], Array]:
+    """f(iz) / i: a circular function from a hyperbolic one, and the reverse."""
+
+    def turned(z: Array) -> Array:
+        w = function(make_complex(-imag(z), real(z)))
+        return make_complex(imag(w), -real(w))
+
+    return turned
+
+
+# Kahan's forms of the inverse functions, which are right on the branch cuts and near zero.
+def _roots(z: Array) -> tuple[Array, Array]:
+    return _sqrt(make_complex(1 - real(z), -imag(z))), _sqrt(make_complex(1 + real(z), imag(z)))
+
+
+def _asin(z: Array) -> Array:
+    m, p = _roots(z)
+    return make_complex(core.atan2(real(z), real(m * p)), core.asinh(imag(core.conj(m) * p)))
+
+
+def _acos(z: Array) -> Array:
+    m, p = _roots(z)
+    return make_complex(2 * core.atan2(real(m), real(p)), core.asinh(imag(core.conj(p) * m)))
+
+
+def _acosh(z: Array) -> Array:
+    w = _acos(z)
+    return make_complex(absolute(imag(w)), _with_sign(real(w), imag(z)))
+
+
+def _atanh(z: Array) -> Array:
+    a, b = absolute(real(z)), imag(z)
+    re = core.log1p(4 * a / ((1 - a) ** 2 + b * b)) / 4
+    return make_complex(_with_sign(re, real(z)), core.atan2(2 * b, (1 - a) * (1 + a) - b * b) / 2)
+
+
+def _cast(x: Array, *, dtype: Any) -> Array:
+    if not dtypes.is_complex(dtype):
+        return x != 0 if dtypes.is_bool(dtype) else core.cast(real(x), dtype)
+    return make_complex(*(core.cast(part(x), dtypes.real_of(dtype)) for part in (real, imag)))
+
+
+def _part(position: int) -> Callable[[Tensor], Tensor]:
+    def part(z: Tensor) -> Tensor:
+        assert z.equation is not None and z.equation.primitive is PRIMITIVES["Complex"]
+        return core.broadcast_to(z.equation.inputs[position], z.shape)
+
+    return part
+
+
+_FORMULAS: dict[str, Callable[..., Array]] = {
+    "Real": _part(0),
+    "Imag": _part(1),
+    "Conj": lambda z: make_complex(real(z), -imag(z)),
+    "ComplexAbs": _modulus,
+    "CoreCast": _cast,
+    "CoreProd": product_by_loop,
+    "CoreSolve": linalg.solve_by_elimination,
+    "CoreDeterminant": linalg.determinant_by_elimination,
+    "CoreCofactors": linalg.cofactors_from_minors,
+    "Equal": lambda x, y: (real(x) == real(y)) & (imag(x) == imag(y)),
+    "IsNan": lambda z: core.isnan(real(z)) | core.isnan(imag(z)),
+    "IsInf": lambda z: core.isinf(real(z)) | core.isinf(imag(z)),
+    "RealDiv": _divide,
+    "Pow": _power,
+    "Exp": _exp,
+    "Expm1": _expm1,
+    "Log": _log,
+    "Log1p": _log1p,
+    "Sqrt": _sqrt,
+    "Sigmoid": lambda z: 1 / (1 + core.exp(-z)),
+    "Sin": lambda z: make_complex(sin(real(z)) * cosh(imag(z)), cos(real(z)) * sinh(imag(z))),
+    "Cos": lambda z: make_complex(cos(real(z)) * cosh(imag(z)), -sin(real(z)) * sinh(imag(z))),
+    "Cosh": lambda z: cos(make_complex(-imag(z), real(z))),
+    "Sinh": _turned(sin),
+    "Tanh": _tanh,
+    "Tan": _turned(_tanh),
+    "Asin": _asin,
+    "ACos": _acos,
+    "Atan": _turned(_atanh),
+    "Asinh": _turned(_asin),
+    "Acosh": _acosh,
+    "Atanh": _atanh,
+}
+# These are linear over the reals, so each part goes through them alone.
+_PARTWISE = frozenset(
+    "Neg Add Sub Select StopGradient CoreZero CoreFail CoreReshape CoreTranspose CoreBroadcast "
+    "CoreSlice CorePad CoreFlip CoreConcat CoreSum CoreSumTo CoreCumSum CoreTake CoreIndexAdd "
+    "CoreTakeAlong CoreScatter".split()
+)
+
+
+def _partwise(primitive: Primitive, inputs: list[Tensor], params: dict[str, Any]) -> Array:
+    if "dtype" in params:
+        params = params | {"dtype": dtypes.real_of(params["dtype"])}
+    parts = ([part(x) if core.is_complex(x) else x for x in inputs] for part in (real, imag))
+    return make_complex(*(primitive(*operands, **params) for operands in parts))
+
+
+class _Splitter(Simplifier):
+    def pack(self, x: Tensor) -> Tensor:
+        return core.stack([real(x), imag(x)], -1) if core.is_complex(x) else x
+
+    def unpack(self, x: Tensor, like: Tensor) -> Tensor:
+        return make_complex(*core.unstack(x, -1)) if core.is_complex(like) else x
+
+    def rewrite(self, primitive: Primitive, inputs: list[Tensor], params: dict[str, Any]) -> Any:
+        makes_complex = getattr(params.get("dtype"), "kind", None) == "c"
+        if not makes_complex and not any(map(core.is_complex, inputs)):
+            return None
+        if primitive.name in _FORMULAS:
+            return _FORMULAS[primitive.name](*inputs, **params)
+        if primitive.name in _PARTWISE and params.get("mode", "add") == "add":
+            return _partwise(primitive, inputs, params)
+        if primitive.linear == (0, 1):
+            return _bilinear(lambda a, b: primitive(a, b, **params))(*inputs)
+        raise UnsupportedError(
+            f"{primitive.name.removeprefix('Core')} of complex values has no counterpart in "
+            "standard ONNX; it runs on the NumPy back end only"
+        )
+
+
+def _has_complex(graph: Graph) -> bool:
+    tensors = [*graph.inputs, *graph.outputs]
+    for equation in graph.equations:
+        tensors += (*equation.inputs, *equation.outputs)
+        regions = equation.params.get("branches") or [equation.params.get("body")]
+        if any(isinstance(region, Graph) and _has_complex(region) for region in regions):
+            return True
+    return any(dtypes.is_complex(x.dtype) for x in tensors)
+
+
+def without_complex(graph: Graph) -> Graph:
+    """Takes a graph of primitives."""
+    if not _has_complex(graph):
+        return graph
+    splitter, since = _Splitter(), next_serial()
+    inputs = [
+        placeholder(
+            Type(dtypes.real_of(t.dtype), (*t.shape, 2)) if dtypes.is_complex(t.dtype) else t
+        )
+        for t in renewed(graph.inputs)
+    ]
+    return prune(close(inputs, splitter.region(graph, inputs, ()), since)[0])

@@ -1,0 +1,218 @@
+"""Lowering a typed graph to ONNX nodes: the `Emitter` that primitives see.
+
+An unknown size is read, where it is first needed, from the shape of a value that has it. Nodes are
+shared within a scope, so a lowering may ask for the same size or constant as often as it likes.
+"""
+
+import functools
+import itertools
+from collections import ChainMap, Counter
+from collections.abc import Callable, Hashable, Iterator, Sequence
+from contextlib import contextmanager
+from typing import Any
+
+import numpy as np
+
+from irc import dims
+from irc.core import asarray
+from irc.core.graph import Graph, close, placeholder
+from irc.core.tensor import NDArray, Tensor, constant, next_serial
+from irc.dims import Atom, Dim, Shape, Size, Symbol
+from irc.dtypes import BOOL, INT64, DType
+from irc.errors import UnsupportedError
+from irc.onnx.export.control import CONTROL_FLOW
+from irc.onnx.export.nodes import Node, Region, Wire
+from irc.onnx.export.onnxruntime import fast_paths  # noqa: F401  # registers its lowerings
+from irc.onnx.export.onnxruntime.kernels import legalize
+from irc.onnx.export.onnxruntime.workarounds import mended
+from irc.onnx.export.opsets import in_opset
+from irc.support import progress, tree
+from irc.transforms.optimize.prune import prune
+from irc.transforms.optimize.simplify import Simplifier, array_key, value_key
+
+_GIVE_BOOL = set("Equal Less LessOrEqual Greater GreaterOrEqual IsNaN IsInf".split())
+_GIVE_INT64 = set("Shape Size ArgMax ArgMin NonZero".split())
+_LARGEST_SPELLED_OUT = 64  # elements of a constant that repeats itself
+
+
+def _result_dtype(op_type: str, inputs: Sequence[Any], attributes: dict[str, Any]) -> DType:
+    if op_type in _GIVE_BOOL:
+        return BOOL
+    if op_type in _GIVE_INT64:
+        return INT64
+    if op_type == "ConstantOfShape":
+        return attributes.get("value", np.float32(0)).dtype
+    return inputs[{"Where": 1, "OneHot": 2}.get(op_type, 0)].dtype
+
+
+def _compact(array: NDArray) -> NDArray:
+    """The smallest piece that broadcasts to the array, as far as is cheap to see."""
+    piece = array[tuple(slice(None if stride else 1) for stride in array.strides)]
+    first = piece[(slice(1),) * piece.ndim]
+    if first.tobytes() == piece.flat[-1].tobytes():
+        bits = f"u{piece.itemsize}"
+        if (piece.view(bits) == first.view(bits)).all():
+            return first
+    return piece
+
+
+class OnnxEmitter:
+    def __init__(self, opset: int) -> None:
+        self.opset = opset
+        self.region = Region()
+        self.constants: dict[Hashable, Wire] = {}
+        self.makers: dict[int, Node] = {}
+        self.readers: Counter[int] = Counter()  # of a wire's key, among the equations
+        self._keys = itertools.count()
+        self._known: ChainMap[Hashable, list[Wire]] = ChainMap()
+        self._holders: ChainMap[Symbol, tuple[Wire, int]] = ChainMap()
+
+    def wire(self, dtype: DType, shape: Any = None) -> Wire:
+        return Wire(next(self._keys), dtype, shape)
+
+    def node(
+        self, op_type: str, dtypes: Sequence[DType], *inputs: Any, **attributes: Any
+    ) -> list[Wire]:
+        """A node whose dtypes are left as they are."""
+        op_type, inputs, attributes = in_opset(self, op_type, inputs, attributes)
+        key = (op_type, *[x and x.key for x in inputs], len(dtypes))
+        if attributes:
+            key += (*attributes, *map(value_key, attributes.values()))
+        outputs = self._known.get(key)
+        if outputs is None:
+            outputs = self._known[key] = [self.wire(dtype) for dtype in dtypes]
+            name = attributes.pop("name", "")
+            node = self.makers[outputs[0].key] = Node(op_type, inputs, outputs, attributes, name)
+            self.region.nodes.append(node)
+        return outputs
+
+    def plain(self, op_type: str, *inputs: Any, **attributes: Any) -> Wire:
+        """A node with one output, whose dtypes are left as they are."""
+        dtype = _result_dtype(op_type, inputs, attributes)
+        return self.node(op_type, [dtype], *inputs, **attributes)[0]
+
+    def __call__(self, op_type: str, *inputs: Any, **attributes: Any) -> Wire:
+        dtype = _result_dtype(op_type, inputs, attributes)
+        return self.several(op_type, [dtype], *inputs, **attributes)[0]
+
+    def several(
+        self, op_type: str, dtypes: Sequence[DType], *inputs: Any, **attributes: Any
+    ) -> list[Wire]:
+        return legalize(self, op_type, dtypes, inputs, attributes)
+
+    def constant(self, value: Any, dtype: DType) -> Wire:
+        array = np.asarray(value, dtype)
+        if array.size > _LARGEST_SPELLED_OUT and (piece := _compact(array)).size < array.size:
+            expanded = self("Expand", self.constant(piece, dtype), self.int64(array.shape))
+            return Wire(expanded.key, array.dtype, array.shape, array)
+        key = array_key(array)
+        if key not in self.constants:
+            self.constants[key] = Wire(next(self._keys), array.dtype, array.shape, array)
+        return self.constants[key]
+
+    def cast(self, x: Any, dtype: DType) -> Wire:
+        if x.dtype == dtype:
+            return x
+        if x.value is not None:
+            with np.errstate(all="ignore"):
+                return self.constant(x.value.astype(dtype), dtype)
+        (result,) = self.node("Cast", [np.dtype(dtype)], x, to=np.dtype(dtype))
+        return Wire(result.key, result.dtype, x.shape)
+
+    def int64(self, value: Any) -> Wire:
+        if isinstance(value, Dim):
+            return Wire(self("Squeeze", self._size(value), self.int64([0])).key, INT64, ())
+        if dims.is_size(value) or dims.is_static(value):
+            return self.constant(value, INT64)
+        pieces: list[Wire] = []
+        for unknown, run in itertools.groupby(value, lambda size: type(size) is Dim):
+            sizes = list(run)
+            pieces += map(self._size, sizes) if unknown else [self.int64(sizes)]
+        joined = self("Concat", *pieces, axis=0) if len(pieces) > 1 else pieces[0]
+        return Wire(joined.key, INT64, (len(value),))
+
+    def _size(self, size: Size) -> Wire:
+        """A size as a vector of one element."""
+        terms = []
+        for atoms, coefficient in dims.terms_of(size).items():
+            factors = [self._atom(atom) for atom in atoms]
+            if coefficient != 1 or not atoms:
+                factors.append(self.int64([coefficient]))
+            terms.append(functools.reduce(functools.partial(self, "Mul"), factors))
+        return functools.reduce(functools.partial(self, "Add"), terms)
+
+    def _atom(self, atom: Atom) -> Wire:
+        if isinstance(atom, Symbol):
+            if atom not in self._holders:
+                raise UnsupportedError(f"the size {atom} is not a dimension of any array in reach")
+            holder, axis = self._holders[atom]
+            return self("Shape", holder, start=axis, end=axis + 1)
+        args, one = list(map(self._size, atom.args)), self.int64([1])
+        if atom.kind == "broadcast":
+            return functools.reduce(lambda a, b: self("Where", self("Equal", a, one), b, a), args)
+        if atom.kind in ("min", "max"):
+            return self(atom.kind.title(), *args)
+        a, b = args
+        if not dims.differ(atom.args[1], 0):  # the reshape of an empty array divides 0 by 0
+            b = self("Where", self("Equal", b, self.int64([0])), one, b)
+        if atom.kind == "mod":
+            return self.plain("Mod", a, b)
+        if any(dims.bounds(arg)[0] < 0 for arg in atom.args):  # Div truncates
+            a = self("Sub", a, self.plain("Mod", a, b))
+        return self.plain("Div", a, b)
+
+    def typed(self, x: Wire, shape: Shape) -> Wire:
+        """The wire with its shape, from which unknown sizes can be read from now on."""
+        for axis, size in enumerate(shape):
+            if type(size) is Dim and (symbol := size.symbol) and symbol not in self._holders:
+                self._holders[symbol] = x, axis
+        return Wire(x.key, x.dtype, shape, x.value)
+
+    @contextmanager
+    def nested(self) -> Iterator[Region]:
+        outer = self.region, self._known, self._holders
+        self.region = Region()
+        self._known, self._holders = self._known.new_child(), self._holders.new_child()
+        try:
+            yield self.region
+        finally:
+            self.region, self._known, self._holders = outer
+
+    def lower(self, graph: Graph, args: Sequence[Wire]) -> list[Wire]:
+        """Emit a graph of primitives, applied to wires."""
+        wires = {x: self.typed(w, x.shape) for x, w in zip(graph.inputs, args, strict=True)}
+        uses = Counter(graph.outputs)
+        uses.update(x for equation in graph.equations for x in equation.inputs)
+        self.readers.update(wire.key for wire in args)
+
+        def read(x: Tensor) -> Wire:
+            return wires[x] if x.value is None else self.constant(x.value, x.dtype)
+
+        for equation in progress.tracked(graph.equations, len(graph.equations), "lowering"):
+            primitive = equation.primitive
+            lowering = CONTROL_FLOW.get(primitive, primitive.lower)
+            if lowering is None:
+                raise UnsupportedError(
+                    f"{primitive.name.removeprefix('Core')} has no counterpart in standard ONNX; "
+                    "it runs on the NumPy back end only"
+                )
+            inputs, params = list(map(read, equation.inputs)), equation.params
+            result: Any = mended(self, primitive, inputs, params)
+            result = result or lowering(self, *inputs, **params)
+            results = result if primitive.multiple else [result]
+            for x, wire in zip(equation.outputs, results, strict=True):
+                assert wire.dtype == x.dtype, f"{primitive} lowers to {wire.dtype}, not {x.dtype}"
+                wires[x] = self.typed(wire, x.shape)
+                self.readers[wire.key] += uses[x]
+        return list(map(read, graph.outputs))
+
+    def compose(self, function: Callable[..., Any], *inputs: Any) -> Any:
+        since = next_serial()
+        tensors = [placeholder(x) if x.value is None else constant(x.value) for x in inputs]
+        wires = {x: wire for x, wire in zip(tensors, inputs, strict=True) if x.value is None}
+        results, structure = tree.flatten(function(*tensors))
+        outputs = Simplifier().inline(list(map(asarray, results)), since)
+        graph, captures = close(list(wires), outputs, since)
+        # The body captures other tensors only for their sizes, which are in reach already.
+        args = [*wires.values(), *(self.wire(x.dtype) for x in captures)]
+        return tree.unflatten(structure, self.lower(prune(graph), args))

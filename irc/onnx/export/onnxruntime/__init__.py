@@ -1,0 +1,1 @@
+"""All of the lowering that is specific to onnxruntime."""

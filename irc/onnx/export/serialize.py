@@ -1,0 +1,90 @@
+"""Turning emitted regions into protobuf messages: names, types and attributes."""
+
+from collections.abc import Iterable
+from typing import Any
+
+import numpy as np
+import onnx
+from onnx import helper, numpy_helper
+
+from irc.dims import Dim
+from irc.onnx.export.nodes import Node, Region, Wire
+from irc.support import progress
+
+_OPTIONAL_OUTPUTS = ("MaxPool", "LayerNormalization")
+
+
+def drop_dead_nodes(region: Region, live: set[int]) -> None:
+    """Keep the nodes that the outputs need, and add the keys of what they read to `live`."""
+    live.update(x.key for x in region.outputs)
+    kept = []
+    for node in reversed(region.nodes):
+        if any(x.key in live for x in node.outputs):
+            kept.append(node)
+            while node.op_type in _OPTIONAL_OUTPUTS and node.outputs[-1].key not in live:
+                node.outputs = node.outputs[:-1]
+            live.update(x.key for x in node.inputs if x)
+            for value in node.attributes.values():
+                if isinstance(value, Region):
+                    drop_dead_nodes(value, live)
+    region.nodes = kept[::-1]
+
+
+class Names(dict[int, str]):
+    """The name of each wire's key. Those that the user did not name are numbered as they appear."""
+
+    def __init__(self, given: dict[int, str], reserved: Iterable[str]) -> None:
+        super().__init__(given)
+        self._reserved, self._count = set(reserved), 0
+
+    def __missing__(self, key: int) -> str:
+        while (name := f"v{self._count}") in self._reserved:
+            self._count += 1
+        self._count += 1
+        self[key] = name
+        return name
+
+
+def _dimension(size: Any, named: bool) -> int | str | None:
+    if not isinstance(size, Dim):
+        return int(size)
+    # Runtimes take dimensions of one name to be equal, so an unnamed size stays so.
+    return repr(size) if named and all(symbol.name for symbol in size.symbols()) else None
+
+
+def _value_info(wire: Wire, names: Names, named: bool) -> onnx.ValueInfoProto:
+    shape = [_dimension(size, named) for size in wire.shape]
+    element = helper.np_dtype_to_tensor_dtype(wire.dtype)
+    return helper.make_tensor_value_info(names[wire.key], element, shape)
+
+
+def fill_graph(graph: onnx.GraphProto, region: Region, names: Names, *, main: bool) -> None:
+    graph.input.extend(_value_info(x, names, main) for x in region.inputs)
+    for node in progress.tracked(region.nodes, len(region.nodes), "writing"):
+        _fill_node(graph.node.add(), node, names)
+    graph.output.extend(_value_info(x, names, main) for x in region.outputs)
+
+
+def _fill_node(message: onnx.NodeProto, node: Node, names: Names) -> None:
+    message.op_type = node.op_type
+    message.input.extend([names[x.key] if x else "" for x in node.inputs])
+    message.output.extend([names[x.key] for x in node.outputs])
+    if node.name:
+        message.name = f"{node.name} ({message.output[0]})"  # a runtime wants them unique
+    for key, value in sorted(node.attributes.items()):
+        if isinstance(value, Region):
+            attribute = message.attribute.add(name=key, type=onnx.AttributeProto.GRAPH)
+            attribute.g.name = f"{message.output[0]}_{key}"
+            fill_graph(attribute.g, value, names, main=False)
+        elif value is not None:
+            message.attribute.append(_attribute(key, value))
+
+
+def _attribute(key: str, value: Any) -> onnx.AttributeProto:
+    if isinstance(value, np.dtype):
+        value = helper.np_dtype_to_tensor_dtype(value)
+    elif isinstance(value, np.ndarray):
+        value = numpy_helper.from_array(value)
+    elif isinstance(value, tuple | list) and not value:
+        return onnx.AttributeProto(name=key, type=onnx.AttributeProto.INTS)
+    return helper.make_attribute(key, value)

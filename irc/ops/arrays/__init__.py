@@ -1,0 +1,1 @@
+"""Operators that make, rearrange, slice and pad arrays."""

@@ -1,0 +1,1 @@
+"""Element-wise and scalar operators."""

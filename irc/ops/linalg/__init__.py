@@ -1,0 +1,1 @@
+"""Matrix operators, Fourier transforms and distances."""

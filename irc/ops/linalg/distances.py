@@ -1,0 +1,99 @@
+"""Distances between vectors, and overlaps between boxes."""
+
+import math
+
+from irc import core, dims
+from irc.core import Array
+from irc.nn.checks import checked, shaped
+from irc.ops.attributes import one_of, within
+from irc.ops.base import operator, pullback
+
+
+def _norm(v: Array, p: float) -> Array:
+    """The p-norm of the last axis. Its gradient at the origin is zero."""
+    if p == 0:
+        return core.reduce_sum(core.cast(v != 0, v.dtype), -1)
+    if p == 1 or dims.same(v.shape[-1], 0):
+        return core.reduce_sum(abs(v), -1)
+    largest = core.reduce_max(abs(v), -1, keepdims=True)
+    if p == math.inf:
+        return core.squeeze(largest, -1)
+    # In units of the largest element, no power overflows or vanishes.
+    origin = largest == 0
+    unit = core.stop_gradient(core.where(origin | core.isinf(largest), 1, largest))
+    v = v / unit
+    powers = v * v if p == 2 else core.where(v == 0, 0, core.where(v == 0, 1, abs(v)) ** p)
+    total = core.where(origin, 1, core.reduce_sum(powers, -1, keepdims=True))
+    root = core.sqrt(total) if p == 2 else total ** (1 / p)
+    return core.squeeze(core.where(origin, 0, root * unit), -1)
+
+
+def _cross_distances(x: Array, y: Array, p: float) -> Array:
+    x, y = core.promote(checked(x, "x", min_rank=2, kinds="f"), checked(y, "y", min_rank=2))
+    shaped(y, (*y.shape[:-1], x.shape[-1]), "y")
+    offsets = core.expand_dims(core.widen(x), -2) - core.expand_dims(core.widen(y), -3)
+    return core.cast(_norm(offsets, p), x.dtype)
+
+
+@operator("Cdist", p=within(0))
+def cdist(x: Array, y: Array, *, p: float = 2.0) -> Array:
+    """The p-norm distance from each row of x to each row of y. Leading axes broadcast."""
+    return _cross_distances(x, y, p)
+
+
+@operator("CdistGrad", p=within(0))
+def cdist_grad(dy: Array, x: Array, y: Array, distances: Array, *, p: float = 2.0) -> Array:
+    """The gradient of Cdist for x. The distances are computed anew."""
+    dy = shaped(dy, core.shape(distances), "dy")
+    return pullback(lambda x, y: _cross_distances(x, y, p), (x, y), dy)[0]
+
+
+def _pair_distances(x: Array, p: float) -> Array:
+    x = checked(x, "x", min_rank=2, kinds="f")
+    size = x.shape[-2]
+    count, rows = size * (size - 1) // 2, core.arange(size)
+    starts = rows * (2 * size - 1 - rows) // 2  # where the pairs (i, i + 1), (i, i + 2)... begin
+    first = core.cumsum(core.segment_sum(core.ones_like(rows), starts, count), 0) - 1
+    second = core.arange(count) - core.take(starts, first) + first + 1
+    wide = core.widen(x)
+    return core.cast(_norm(core.take(wide, first, -2) - core.take(wide, second, -2), p), x.dtype)
+
+
+@operator("Pdist", p=within(0))
+def pdist(x: Array, *, p: float = 2.0) -> Array:
+    """The p-norm distances between the rows (0, 1), (0, 2)... (1, 2)... of x."""
+    return _pair_distances(x, p)
+
+
+@operator("PdistGrad", p=within(0))
+def pdist_grad(dy: Array, x: Array, distances: Array, *, p: float = 2.0) -> Array:
+    """The gradient of Pdist. The distances are computed anew."""
+    dy = shaped(dy, core.shape(distances), "dy")
+    return pullback(lambda x: _pair_distances(x, p), (x,), dy)[0]
+
+
+def _corners(boxes: Array, name: str, axis: int) -> tuple[Array, ...]:
+    boxes = checked(boxes, name, rank=2, kinds="f")
+    shaped(boxes, (boxes.shape[0], 4), name)
+    return core.split(core.expand_dims(core.widen(boxes), axis), (2, 2), -1)
+
+
+def _area(sides: Array) -> Array:
+    return sides[..., 0] * sides[..., 1]
+
+
+@operator("IOU", mode=one_of("iou", "iof"))
+def iou(anchors: Array, truths: Array, *, mode: str = "iou") -> Array:
+    """For each true box and anchor, their overlap over their union, or for "iof" the true box.
+
+    A box is (x0, y0, x1, y1) with both ends included, so that its width is x1 - x0 + 1.
+    """
+    (low, high), (true_low, true_high) = (
+        _corners(anchors, "anchors", 0),
+        _corners(truths, "truths", 1),
+    )
+    sides = core.minimum(high, true_high) - core.maximum(low, true_low) + 1
+    overlap, whole = _area(core.maximum(sides, 0)), _area(true_high - true_low + 1)
+    if mode == "iou":
+        whole = whole + _area(high - low + 1) - overlap
+    return core.cast(overlap / core.where(whole == 0, 1, whole), core.result_type(anchors, truths))

@@ -1,0 +1,1 @@
+"""BiasAdd and the normalization layers."""

@@ -1,0 +1,1 @@
+"""Samples of the primitives that have a rule and no operator."""

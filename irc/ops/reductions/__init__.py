@@ -1,0 +1,1 @@
+"""Reductions, and operators that order elements."""

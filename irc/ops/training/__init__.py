@@ -1,0 +1,1 @@
+"""Fake quantization, batch-norm folding and optimizer steps."""
