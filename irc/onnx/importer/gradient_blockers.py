@@ -22,7 +22,7 @@ def barriers(
     return listing(
         (f"{node.op_type} has no gradient", node)
         for node in nodes
-        if (node.op_type in OPERATORS and OPERATORS[node.op_type].quantizes)
+        if (node.operator in OPERATORS and OPERATORS[node.operator].quantizes)
         or (stepwise and _is_stepwise(node))
     )
 

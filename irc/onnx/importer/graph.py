@@ -39,6 +39,10 @@ class Node:
         return name if name.isprintable() else repr(name)
 
     @property
+    def operator(self) -> tuple[str, str]:
+        return self.domain, self.op_type
+
+    @property
     def callee(self) -> tuple[str, str, str]:
         return self.domain, self.op_type, self.overload
 

@@ -34,11 +34,15 @@ class Operator:
     quantizes: bool
 
 
-OPERATORS: dict[str, Operator] = {}
+OPERATORS: dict[tuple[str, str], Operator] = {}  # by domain and name; "" is the standard domain
 
 
 def onnx_op(
-    *names: str, since: int = 1, quantizes: bool = False, like: Callable[..., Any] | None = None
+    *names: str,
+    domain: str = "",
+    since: int = 1,
+    quantizes: bool = False,
+    like: Callable[..., Any] | None = None,
 ) -> Callable[[Function], Function]:
     """Register a function. Before the opset `since`, the operator meant something else.
 
@@ -50,7 +54,8 @@ def onnx_op(
     def register(function: Function) -> Function:
         parameters = inspect.signature(like or function).parameters.values()
         keywords = frozenset(p.name for p in parameters if p.kind is p.KEYWORD_ONLY)
-        OPERATORS.update(dict.fromkeys(names, Operator(function, keywords, since, quantizes)))
+        for name in names:
+            OPERATORS[domain, name] = Operator(function, keywords, since, quantizes)
         return function
 
     return register

@@ -46,7 +46,7 @@ def _fault(model: Definition, node: Node, opset: int) -> str | None:
         return None if fits else "it has more inputs or outputs than its function"
     if node.domain:
         return "operators outside the standard domain are not supported"
-    schema, operator = schema_for(node.op_type, opset), OPERATORS.get(node.op_type)
+    schema, operator = schema_for(node.op_type, opset), OPERATORS.get(node.operator)
     if schema is None:
         return f"opset {opset} has no such operator"
     if operator is None:

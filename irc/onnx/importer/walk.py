@@ -68,7 +68,7 @@ class Frame:
         if node.callee in self.functions:
             return self._call(self.functions[node.callee], inputs, attributes)
         schemas.check_input_types(node.op_type, self.opset, inputs)
-        operator = OPERATORS.get(node.op_type)
+        operator = OPERATORS.get(node.operator)
         if operator is None or not attributes.keys() <= operator.keywords:
             body = schemas.standard_body(node, self.opset, attributes, inputs)
             return self._call(body, inputs, attributes)
