@@ -14,7 +14,7 @@ from irc.eval.helpers import HELPERS
 from irc.ir.nodes import Prim, Token
 from irc.mindspore import operators_2_10
 from irc.mindspore.enums import decoded
-from irc.ops.base import Operator, operators
+from irc.ops.base import Operator, find_operator
 
 # irc's operators return the new value; in a model, these would change a weight for later readers.
 _IN_PLACE = re.compile(
@@ -48,7 +48,7 @@ def _with_trailing_settings(cls: type[Operator]) -> Callable[..., Any]:
 
 
 def _function(prim: Prim) -> Callable[..., Any]:
-    name, cls = prim.name, operators().get(prim.name)
+    name, cls = prim.name, find_operator(prim.name)
     if name == "Identity" and prim.attributes.get("stop_gradient"):
         return core.stop_gradient
     if _IN_PLACE.fullmatch(name):

@@ -11,7 +11,7 @@ def __getattr__(name: str) -> Any:
     if name == "__all__":
         return __dir__()
     # Importing a submodule asks for its name here first, and must not load every family.
-    if name.startswith("_") or (name.islower() and find_spec(f"{__name__}.{name}")):
+    if name.startswith("__") or (name.islower() and find_spec(f"{__name__}.{name}")):
         raise AttributeError(name)
     try:
         return _base.operator_class(name)

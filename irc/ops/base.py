@@ -15,6 +15,7 @@ from irc.errors import ArgumentError, Error, UnsupportedError, did_you_mean
 from irc.ir.nodes import Builtin, Class, Prim
 from irc.ops.application import apply_whole
 from irc.ops.attributes import BY_ANNOTATION, Converter
+from irc.ops.index import FAMILY_OF
 
 _CLASSES: dict[str, type["Operator"]] = {}
 _FOLDER = Path(__file__).parent
@@ -157,7 +158,7 @@ def operator(
 
     def define(function: Callable[..., Any]) -> Any:
         is_ours = function.__module__.startswith("irc.")
-        if not is_ours and name in operators() and _CLASSES[name].function.__module__[:4] == "irc.":
+        if not is_ours and name in FAMILY_OF:
             raise ArgumentError(f"irc already has an operator named {name}")
         parameters = inspect.signature(function).parameters.values()
         keywords = {p.name: p for p in parameters if p.kind is p.KEYWORD_ONLY}
@@ -209,22 +210,29 @@ def families() -> tuple[str, ...]:
 
 
 @functools.cache
-def _load_families() -> None:
-    for family in families():
-        for module in pkgutil.iter_modules([str(_FOLDER / family)]):
-            if module.name != "samples":
-                import_module(f"irc.ops.{family}.{module.name}")
+def _load_family(family: str) -> None:
+    for module in pkgutil.iter_modules([str(_FOLDER / family)]):
+        if module.name != "samples":
+            import_module(f"irc.ops.{family}.{module.name}")
 
 
 def operators() -> dict[str, type[Operator]]:
-    _load_families()
+    """Every operator. This imports all the families, which `find_operator` avoids."""
+    for family in families():
+        _load_family(family)
     return _CLASSES
 
 
+def find_operator(name: str) -> type[Operator] | None:
+    if name not in _CLASSES and name in FAMILY_OF:
+        _load_family(FAMILY_OF[name])
+    return _CLASSES.get(name) or operators().get(name)
+
+
 def operator_class(name: str) -> type[Operator]:
-    if name not in _CLASSES and name not in operators():
+    if (cls := find_operator(name)) is None:
         raise UnknownOperatorError(f"there is no operator {name!r}{did_you_mean(name, _CLASSES)}")
-    return _CLASSES[name]
+    return cls
 
 
 class Attributes:

@@ -13,7 +13,7 @@ from irc.errors import ArgumentError, did_you_mean, prefixed
 from irc.eval.interpreter import Interpreter
 from irc.ir.nodes import Const, Host, Module
 from irc.ir.scopes import Scopes, uses
-from irc.ops.base import Attributes, Operator, operators
+from irc.ops.base import Attributes, Operator, find_operator
 from irc.support import tree
 
 
@@ -94,7 +94,7 @@ class Rule(Untyped):
 
     @property
     def operator_class(self) -> type[Operator] | None:
-        return operators().get(self.module.operator or "")
+        return find_operator(self.module.operator) if self.module.operator else None
 
     @property
     def operator(self) -> Operator | None:

@@ -1,0 +1,114 @@
+"""The family of each operator, so that using one imports no others.
+
+`python tools/index_operators.py` writes this file.
+"""
+
+_NAMES = {
+    "activations": """
+        CeLU Elu EluGrad FastGeLU FastGeLUGrad GLU GeLU GeLUGrad GluGrad HShrink HShrinkGrad
+        HSigmoid HSigmoidGrad HSwish HSwishGrad LogSoftmax LogSoftmaxGrad Mish PReLU PReLUGrad ReLU
+        ReLU6 ReLU6Grad ReLUV2 ReLUV3 ReluGrad ReluGradV2 SeLU SiLU SiLUGrad Sigmoid SigmoidGrad
+        SoftShrink SoftShrinkGrad Softmax SoftmaxGrad Softplus SoftplusGrad Softsign Tanh TanhGrad
+    """,
+    "arrays": """
+        BatchToSpaceND Broadcast BroadcastTo Concat ConcatOffset DType DepthToSpace Diag DiagPart
+        DynamicBroadcastGradientArgs DynamicBroadcastTo DynamicShape ExpandDims Eye Fill FillV2
+        Flatten FlattenGrad InvertPermutation LinSpace MirrorPad MirrorPadGrad OneHot Ones Pad PadV3
+        PadV3Grad Padding Range Rank Reshape ReverseSequence ReverseV2 Roll Shape Size Slice
+        SliceGrad SpaceToBatchND SpaceToDepth Split Squeeze Stack StridedSlice StridedSliceGrad
+        StridedSliceV2 StridedSliceV2Grad TensorShape Tile Trace TraceGrad TransShape Transpose Tril
+        Triu TupleToArray Unstack Zeros
+    """,
+    "convolution": """
+        Conv2D Conv2DBackpropFilter Conv2DBackpropInput Conv2DTranspose Conv3D Conv3DBackpropFilter
+        Conv3DBackpropInput Conv3DTranspose DepthwiseConv2dNative
+        DepthwiseConv2dNativeBackpropFilter DepthwiseConv2dNativeBackpropInput
+    """,
+    "dropout": """
+        Dropout Dropout2D Dropout3D DropoutDoMask DropoutGenMask DropoutGrad
+    """,
+    "elementwise": """
+        ACos ACosGrad Abs AbsGrad Acosh AcoshGrad Add AddN Addcdiv Addcmul ApproximateEqual Asin
+        AsinGrad Asinh AsinhGrad Assign AssignAdd AssignSub Atan Atan2 AtanGrad Atanh BitwiseAnd
+        BitwiseOr BitwiseXor Cast Ceil Complex ComplexAbs Conj Cos Cosh Depend Div DivNoNan Equal
+        Erf Erfc Exp Expm1 Floor FloorDiv FloorMod Greater GreaterEqual Identity Imag Inv InvGrad
+        IsFinite IsInf IsNan Lerp Less LessEqual Load Log Log1p LogicalAnd LogicalNot LogicalOr
+        MaskedFill Maximum MaximumGrad MaximumGradGrad Minimum MinimumGrad MinimumGradGrad Mod Mul
+        MulNoNan Neg NotEqual OnesLike Pow Real RealDiv Reciprocal ReciprocalGrad Round Rsqrt
+        RsqrtGrad ScalarAdd ScalarBool ScalarDiv ScalarFloordiv ScalarMod ScalarMul ScalarSub Select
+        Sign Sin Sinh Sqrt SqrtGrad Square SquaredDifference StopGradient Sub Switch Tan TruncateDiv
+        TupleGetItem Xdivy Xlogy ZerosLike bit_and bit_or scalar_eq scalar_ge scalar_gt scalar_le
+        scalar_lt
+    """,
+    "indexing": """
+        EmbeddingLookup Gather GatherD GatherDGrad GatherDGradV2 GatherNd IndexAdd MaskedSelect
+        MaskedSelectGrad NonZero ScatterAdd ScatterMax ScatterMin ScatterNd ScatterNdAdd
+        ScatterNdSub ScatterNdUpdate ScatterNonAliasingAdd ScatterSub ScatterUpdate
+        SparseFillEmptyRows SparseFillEmptyRowsGrad SparseGatherV2 SparseSegmentMean
+        SparseSegmentMeanGrad SparseSlice SparseSliceGrad TensorScatterAdd TensorScatterElements
+        TensorScatterMax TensorScatterMin TensorScatterSub TensorScatterUpdate UnsortedSegmentMax
+        UnsortedSegmentMin UnsortedSegmentSum
+    """,
+    "linalg": """
+        BatchMatMul Cdist CdistGrad Cholesky CholeskyGrad Einsum EinsumGrad FFTWithSize IOU MatMul
+        MatrixDeterminant MatrixInverse MatrixSolve Pdist PdistGrad Svd
+    """,
+    "losses": """
+        BCEWithLogitsLoss BinaryCrossEntropy BinaryCrossEntropyGrad CTCLoss CTCLossV2 CTCLossV2Grad
+        KLDivLoss KLDivLossGrad L2Loss MultiMarginLoss MultiMarginLossGrad MultilabelMarginLoss
+        MultilabelMarginLossGrad NLLLoss NLLLossGrad RNNTLoss SigmoidCrossEntropyWithLogits
+        SigmoidCrossEntropyWithLogitsGrad SmoothL1Loss SmoothL1LossGrad SoftMarginLoss
+        SoftMarginLossGrad SoftmaxCrossEntropyWithLogits SparseSoftmaxCrossEntropyWithLogits
+        SparseSoftmaxCrossEntropyWithLogitsV2
+    """,
+    "normalization": """
+        BNTrainingReduce BNTrainingReduceGrad BNTrainingUpdateGrad BatchNorm BatchNormGrad
+        BatchNormGradGrad BiasAdd BiasAddGrad InstanceNorm InstanceNormGrad InstanceNormV2
+        InstanceNormV2Grad L2Normalize L2NormalizeGrad LRN LRNGrad LayerNorm LayerNormGrad
+        LayerNormGradGrad
+    """,
+    "pooling": """
+        AdaptiveAvgPool2D AdaptiveAvgPool2DGrad AdaptiveAvgPool3D AdaptiveAvgPool3DGrad
+        AdaptiveMaxPool2D AdaptiveMaxPool2DGrad AdaptiveMaxPool3D AdaptiveMaxPool3DGrad AvgPool
+        AvgPool3D AvgPool3DGrad AvgPoolGrad AvgPoolGradV1 AvgPoolV1 Dilation2D
+        Dilation2DBackpropFilter Dilation2DBackpropInput FractionalAvgPool FractionalAvgPoolGrad
+        FractionalMaxPool FractionalMaxPool3DGradWithFixedKsize FractionalMaxPool3DWithFixedKsize
+        FractionalMaxPoolGrad FractionalMaxPoolGradWithFixedKsize FractionalMaxPoolWithFixedKsize
+        MaxPool MaxPool3D MaxPool3DGrad MaxPool3DGradGrad MaxPool3DGradWithArgmax
+        MaxPool3DWithArgmax MaxPoolGrad MaxPoolGradGrad MaxPoolGradGradWithArgmax MaxPoolGradV1
+        MaxPoolGradWithArgmax MaxPoolGradWithArgmaxV2 MaxPoolV1 MaxPoolWithArgmax
+        MaxPoolWithArgmaxV2 MaxUnpool2D MaxUnpool2DGrad MaxUnpool3D MaxUnpool3DGrad
+    """,
+    "recurrent": """
+        BasicLSTMCell BasicLSTMCellCStateGrad BasicLSTMCellInputGrad BasicLSTMCellWeightGrad
+        CudnnGRU DynamicGRUV2 DynamicGRUV2Grad DynamicRNN DynamicRNNGrad GRUV2 GRUV2Grad GruGradData
+        GruGradWeight LSTM LSTMGrad LSTMGradData LSTMGradWeight WKV WKVGrad
+    """,
+    "reductions": """
+        ArgMaxWithValue ArgMinWithValue Argmax Argmin CumProd CumSum Median MedianGrad NthElement
+        ReduceAll ReduceAny ReduceMax ReduceMean ReduceMin ReduceProd ReduceSum Sort SquareSumAll
+        TopK Unique UniqueGrad
+    """,
+    "resampling": """
+        AffineGrid AffineGridGrad CropAndResize CropAndResizeGradBoxes CropAndResizeGradImage
+        DeformableOffsets DeformableOffsetsGrad GridSampler2D GridSampler2DGrad GridSampler3D
+        GridSampler3DGrad PSROIPooling PSROIPoolingGrad ROIAlign ROIAlignGrad ResizeArea
+        ResizeBicubic ResizeBicubicGrad ResizeBilinear ResizeBilinearGrad ResizeBilinearV2
+        ResizeLinear1D ResizeLinear1DGrad ResizeNearestNeighbor ResizeNearestNeighborGrad
+        ResizeNearestNeighborV2 ResizeNearestNeighborV2Grad ResizeV2 ResizeV2Grad ScaleAndTranslate
+        ScaleAndTranslateGrad UpsampleNearest3D UpsampleNearest3DGrad UpsampleTrilinear3D
+        UpsampleTrilinear3DGrad
+    """,
+    "special": """
+        Mvlgamma MvlgammaGrad RGBToHSV RandomGammaGrad
+    """,
+    "training": """
+        Adam ApplyCenteredRMSProp ApplyMomentum BatchNormFold BatchNormFold2 BatchNormFold2D
+        BatchNormFold2Grad BatchNormFold2GradD BatchNormFold2GradReduce BatchNormFoldD
+        BatchNormFoldGrad BatchNormFoldGradD CorrectionMul CorrectionMulGrad CorrectionMulGradReduce
+        FakeQuantPerChannel FakeQuantPerChannelGrad FakeQuantPerLayer FakeQuantPerLayerGrad
+        FakeQuantWithMinMaxVars FakeQuantWithMinMaxVarsGradient FakeQuantWithMinMaxVarsPerChannel
+        FakeQuantWithMinMaxVarsPerChannelGradient
+    """,
+}
+FAMILY_OF = {name: family for family, names in _NAMES.items() for name in names.split()}
