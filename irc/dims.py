@@ -1,14 +1,19 @@
 """Sizes that may be unknown until run time.
 
 A size is an int or a `Dim`: a polynomial with integer coefficients over atoms. An atom is a
-`Symbol`, which is never negative, or a division, remainder, minimum, maximum or broadcast that did
-not simplify. Comparisons are three-valued: `equal` and `less` give True, False or None, and
-Python's operators raise `UndecidedError` for None, so that no code guesses.
+`Symbol`, which is never negative, or a `Formula`: a division, remainder, minimum, maximum or
+broadcast that did not simplify, or a product that is too large to multiply out. A formula is left
+for run time to compute, and equal ones are one object, so a size grows by at most one formula for
+each operation, however often it repeats its parts.
+
+Comparisons are three-valued: `equal` and `less` give True, False or None, and Python's operators
+raise `UndecidedError` for None, so that no code guesses.
 """
 
 import itertools
 import math
 import operator
+import weakref
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from typing import Any
 
@@ -16,6 +21,8 @@ from irc.errors import ArgumentError, UndecidedError
 
 Bounds = tuple[float, float]
 _serials = itertools.count()
+_MOST_TERMS, _HIGHEST_DEGREE = 256, 16  # of a product that is multiplied out
+_LONGEST_TEXT = 200
 
 
 class Symbol:
@@ -34,22 +41,26 @@ class Symbol:
 
 
 class Formula:
-    """`kind` is a key of `_FORMULAS`."""
+    """`kind` is a key of `_FORMULAS`. Only `_formula` makes one, so equal ones are identical."""
 
-    __slots__ = ("args", "bounds", "key", "kind")
+    __slots__ = ("__weakref__", "args", "bounds", "key", "kind", "symbols", "text")
 
     def __init__(self, kind: str, args: Sequence["Size"], bounds: Bounds) -> None:
-        self.kind, self.args, self.bounds = kind, tuple(args), bounds
-        self.key = (kind, tuple(map(_key, args)))
-
-    def __eq__(self, other: object) -> bool:
-        return isinstance(other, Formula) and self.key == other.key
-
-    def __hash__(self) -> int:
-        return hash(self.key)
+        self.kind, self.args = kind, tuple(args)
+        low, high = bounds
+        self.bounds = (  # no size is this large, and a number that is squared often enough would be
+            min(low, 2**64) if low > -(2**64) else -math.inf,
+            max(high, -(2**64)) if high < 2**64 else math.inf,
+        )
+        self.key = (kind, next(_serials))
+        inner = (symbol for arg in args if isinstance(arg, Dim) for symbol in arg.symbols())
+        self.symbols: tuple[Symbol, ...] = tuple(dict.fromkeys(inner))
+        self.text = f"{kind}({', '.join(map(str, args))})"
+        if len(self.text) > _LONGEST_TEXT:
+            self.text = f"{kind}(...)"
 
     def __repr__(self) -> str:
-        return f"{self.kind}({', '.join(map(str, self.args))})"
+        return self.text
 
 
 Atom = Symbol | Formula
@@ -85,8 +96,24 @@ class Dim:
             if isinstance(atom, Symbol):
                 yield atom
             else:
-                for arg in atom.args:
-                    yield from arg.symbols() if isinstance(arg, Dim) else ()
+                yield from atom.symbols
+
+    def formulas(self) -> list[Formula]:
+        """Each formula in this size once, after those that its arguments hold."""
+        found: set[Formula] = set()
+        pending = [self]
+        while pending:
+            for atom in itertools.chain.from_iterable(pending.pop().terms):
+                if isinstance(atom, Formula) and atom not in found:
+                    found.add(atom)
+                    pending += [arg for arg in atom.args if isinstance(arg, Dim)]
+        return sorted(found, key=lambda formula: formula.key[1])
+
+    @property
+    def name(self) -> str | None:
+        """A text that no other size has, if the symbols are named and the text is not too long."""
+        text = repr(self)
+        return text if "..." not in text and all(s.name for s in self.symbols()) else None
 
     def __repr__(self) -> str:
         parts = [
@@ -201,6 +228,16 @@ def _of(atom: Atom) -> Dim:
     return Dim({(atom,): 1})
 
 
+_known_formulas: "weakref.WeakValueDictionary[Any, Formula]" = weakref.WeakValueDictionary()
+
+
+def _formula(kind: str, args: Sequence[Size], span: Bounds) -> Dim:
+    key = (kind, *map(_key, args))
+    if (formula := _known_formulas.get(key)) is None:
+        formula = _known_formulas[key] = Formula(kind, args, span)
+    return _of(formula)
+
+
 def _key(size: Size) -> Any:
     return size.key if isinstance(size, Dim) else (((), size),)
 
@@ -222,6 +259,10 @@ def _add(a: Size, b: Size) -> Size:
 
 
 def _multiply(a: Size, b: Size) -> Size:
+    if isinstance(a, Dim) and isinstance(b, Dim):
+        degree = max(map(len, a.terms)) + max(map(len, b.terms))
+        if len(a.terms) * len(b.terms) > _MOST_TERMS or degree > _HIGHEST_DEGREE:
+            return _formula("product", sorted((a, b), key=_key), _times(bounds(a), bounds(b)))
     terms: Terms = {}
     for (left, c), (right, d) in itertools.product(terms_of(a).items(), terms_of(b).items()):
         atoms = tuple(sorted(left + right, key=lambda atom: atom.key))
@@ -260,7 +301,7 @@ def _floordiv(a: Size, b: Size) -> Size:
             return exact
         (low, high), positive = bounds(a), bounds(b)[0] >= 0
         span = (0, high) if low >= 0 and positive else (-math.inf, math.inf)
-        return _of(Formula("floordiv", (a, b), span))
+        return _formula("floordiv", (a, b), span)
     if b == 0:
         raise ZeroDivisionError("a size is divided by zero")
     if b < 0:
@@ -268,7 +309,29 @@ def _floordiv(a: Size, b: Size) -> Size:
     whole = _normal({k: c // b for k, c in terms_of(a).items() if not k or c % b == 0})
     rest = a - whole * b
     low, high = (x if math.isinf(x) else x // b for x in bounds(rest))
-    return whole + (int(low) if low == high else _of(Formula("floordiv", (rest, b), (low, high))))
+    if low == high:
+        return whole + int(low)
+    # Exporters simplify their sizes in these two ways too, so theirs and irc's come out the same.
+    constant = rest.terms.get((), 0)
+    common = math.gcd(b, *(c for atoms, c in rest.terms.items() if atoms))
+    if common > 1:
+        reduced = _normal({atoms: c // common for atoms, c in rest.terms.items()})
+        return whole + reduced // (b // common)
+    inner = (rest - constant).atom
+    if isinstance(inner, Formula) and inner.kind == "floordiv" and isinstance(inner.args[1], int):
+        numerator, divisor = inner.args
+        if divisor * b < 2**31:
+            return whole + (numerator + constant * divisor) // (divisor * b)
+    return whole + _formula("floordiv", (rest, b), (low, high))
+
+
+def trunc_divide(a: Size, b: Size) -> Size:
+    """The quotient rounded toward zero. The divisor's sign must be known."""
+    if not is_never_negative(b) and b < 0:
+        return trunc_divide(-a, -b)
+    if isinstance(b, Dim) and (exact := _exact_quotient(a, b)) is not None:
+        return exact
+    return a // b if is_never_negative(a) else maximum(a, 0) // b - maximum(-a, 0) // b
 
 
 def _mod(a: Size, b: Size) -> Size:
@@ -276,7 +339,12 @@ def _mod(a: Size, b: Size) -> Size:
     if isinstance(rest, int):
         return rest
     low, high = bounds(b)
-    return _of(Formula("mod", (a, b), (min(low + 1, 0), max(high - 1, 0))))
+    return _formula("mod", (a, b), (min(low + 1, 0), max(high - 1, 0)))
+
+
+def _times(a: Bounds, b: Bounds) -> Bounds:
+    corners = [x * y if x and y else 0 for x in a for y in b]
+    return min(corners), max(corners)
 
 
 def bounds(size: Size) -> Bounds:
@@ -284,8 +352,7 @@ def bounds(size: Size) -> Bounds:
     for atoms, coefficient in terms_of(size).items():
         span: Bounds = (coefficient, coefficient)
         for atom in atoms:
-            corners = [x * y if x and y else 0 for x in span for y in atom.bounds]
-            span = (min(corners), max(corners))
+            span = _times(span, atom.bounds)
         total = (total[0] + span[0], total[1] + span[1])
     return total
 
@@ -299,8 +366,10 @@ def is_never_negative(size: Size, depth: int = 6) -> bool:
     """A costlier proof than `bounds` gives, which looks inside minima, maxima and divisions."""
     if bounds(size)[0] >= 0:
         return True
+    if not depth or len(terms_of(size)) > 6:
+        return False
     alternatives = []
-    for atoms, c in terms_of(size).items() if depth else ():
+    for atoms, c in terms_of(size).items():
         if len(atoms) != 1 or not isinstance(atom := atoms[0], Formula):
             continue
         rest, (a, b, *_) = size - c * _of(atom), atom.args
@@ -308,9 +377,9 @@ def is_never_negative(size: Size, depth: int = 6) -> bool:
             return all(is_never_negative(rest + c * arg, depth - 1) for arg in (a, b))
         if atom.kind in ("min", "max"):
             alternatives += [rest + c * a, rest + c * b]
-        elif atom.kind == "floordiv" and isinstance(b, int) and c % b == 0:
-            alternatives.append(rest + c // b * (a - b + 1 if c > 0 else a))
-    return any(is_never_negative(lower, depth - 1) for lower in alternatives)
+        elif atom.kind == "floordiv" and isinstance(b, int):  # an integer above -1 is at least 0
+            alternatives.append(b * rest + c * (a - b + 1 if c > 0 else a) + b - 1)
+    return any(is_never_negative(lower, depth - 1) for lower in alternatives[:3])
 
 
 def equal(a: Size, b: Size) -> bool | None:
@@ -351,10 +420,10 @@ def _extreme(kind: str, a: Size, b: Size, pick: Callable[..., Any]) -> Size:
             return low if pick is min else high
     for outer, inner in ((a, b), (b, a)):
         atom = outer.atom if isinstance(outer, Dim) else None
-        if isinstance(atom, Formula) and atom.kind == kind and _key(inner) in atom.key[1]:
+        if isinstance(atom, Formula) and atom.kind == kind and _key(inner) in map(_key, atom.args):
             return outer
     (a_low, a_high), (b_low, b_high) = bounds(a), bounds(b)
-    return _of(Formula(kind, sorted((a, b), key=_key), (pick(a_low, b_low), pick(a_high, b_high))))
+    return _formula(kind, sorted((a, b), key=_key), (pick(a_low, b_low), pick(a_high, b_high)))
 
 
 def minimum(a: Size, b: Size) -> Size:
@@ -380,7 +449,7 @@ def broadcast(*sizes: Size) -> Size:
             parts.update((part.key, part) for part in (atom.args if nested else [size]))  # type: ignore[union-attr]
     if len(parts) < 2:
         return next(iter(parts.values()), 1)
-    return _of(Formula("broadcast", [parts[key] for key in sorted(parts)], (0, math.inf)))
+    return _formula("broadcast", [parts[key] for key in sorted(parts)], (0, math.inf))
 
 
 def broadcast_shapes(*shapes: Sequence[Size]) -> Shape:
@@ -401,6 +470,7 @@ _FORMULAS: dict[str, Callable[..., Size]] = {
     "min": minimum,
     "max": maximum,
     "broadcast": broadcast,
+    "product": operator.mul,
 }
 
 
@@ -408,13 +478,19 @@ def substitute(size: Size, values: Mapping[Symbol, Size]) -> Size:
     """The size with the given symbols replaced; the others stay."""
     if not isinstance(size, Dim):
         return size
+    computed: dict[Formula, Size] = {}
 
     def value(atom: Atom) -> Size:
-        if isinstance(atom, Symbol):
-            return values[atom] if atom in values else _of(atom)
-        args = [substitute(arg, values) for arg in atom.args]
-        if atom.kind in ("floordiv", "mod") and same(args[1], 0):
-            return 0  # only a reshape of an empty array divides by an unknown size that is 0
-        return _FORMULAS[atom.kind](*args)
+        if isinstance(atom, Formula):
+            return computed[atom]
+        return values[atom] if atom in values else _of(atom)
 
-    return sum(c * math.prod(map(value, atoms)) for atoms, c in size.terms.items())
+    def total(size: Size) -> Size:
+        return sum(c * math.prod(map(value, atoms)) for atoms, c in terms_of(size).items())
+
+    for formula in size.formulas():
+        args = list(map(total, formula.args))
+        # Only a reshape of an empty array divides by an unknown size that is 0.
+        is_empty = formula.kind in ("floordiv", "mod") and same(args[1], 0)
+        computed[formula] = 0 if is_empty else _FORMULAS[formula.kind](*args)
+    return total(size)

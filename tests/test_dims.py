@@ -34,6 +34,38 @@ def test_simplification_and_bounds_agree_with_integers(formula, n, m):
     assert dims.substitute(size, {N.symbol: n, M.symbol: m}) == expected
     low, high = dims.bounds(size)
     assert low <= expected <= high
+    assert expected >= 0 or not dims.is_never_negative(size)
+
+
+@pytest.mark.parametrize("n", range(12))
+def test_a_quotient_rounded_toward_zero(n):
+    for a, b in [(N - 5, 2), (N - 5, -3), (7 - 2 * N, M), (N * M, M), (-4, M)]:
+        values = {N.symbol: n, M.symbol: 3}
+        expected = int(dims.substitute(a, values) / dims.substitute(b, values))
+        assert dims.substitute(dims.trunc_divide(a, b), values) == expected
+
+
+def test_a_chain_of_strides_is_one_quotient():
+    assert dims.same(((N - 1) // 2 + 1 - 1) // 2 + 1, (N - 1) // 4 + 1)
+    assert dims.same((2 * N + 1) // 4, N // 2)
+    assert dims.is_never_negative(N // 2 - 2 * (N // 2 // 2))
+
+
+@pytest.mark.parametrize(
+    "step",
+    [
+        lambda n, m: dims.minimum(n // 2 + n % 3, n - m) + dims.maximum(n % 5, m),
+        lambda n, m: (n * n + m + 1) % 11,
+        lambda n, m: n * (n - m + 1),
+    ],
+)
+def test_a_size_that_repeats_its_parts_stays_small(step):
+    size, expected = N, 2
+    for _ in range(200):
+        size, expected = step(size, M), step(expected, 2)
+    assert len(size.formulas()) <= 5 * 200 and len(size.terms) <= 256 and len(repr(size)) < 20000
+    assert dims.substitute(size, {N.symbol: 2, M.symbol: 2}) == expected
+    assert size.name is None or "..." not in size.name
 
 
 def test_comparisons_are_three_valued():

@@ -108,6 +108,8 @@ class Builder:
         if isinstance(atom, dims.Symbol):
             node, axis = self._sizes[atom]
             return self.call("TupleGetItem", self.op("Shape", node), axis)
+        if atom.kind == "product":
+            return self.op("ScalarMul", *atom.args)
         if atom.kind == "broadcast":
             shape = self.call("F.broadcast_shapes", *((size,) for size in atom.args))
             return self.call("TupleGetItem", shape, 0)

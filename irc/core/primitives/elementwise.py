@@ -167,8 +167,7 @@ def _nonzero_divisor(kernel: Callable[..., NDArray]) -> Callable[..., NDArray]:
 
 def _trunc_divide_kernel(x: NDArray, y: NDArray) -> NDArray:
     if object in (x.dtype, y.dtype):
-        # Comparing raises where a sign is undecided, which leaves the division to run time.
-        return np.where((x >= 0) == (y >= 0), x // y, -(-x // y))
+        return np.frompyfunc(dims.trunc_divide, 2, 1)(x, y)
     return np.trunc(x / y) if dtypes.is_float(x.dtype) else (x - np.fmod(x, y)) // y
 
 

@@ -32,6 +32,7 @@ from irc.core.primitives.windows import (
     Steps,
     Window,
     flat_planes,
+    pad_planes,
     patches,
     plane_positions,
     unpad_planes,
@@ -40,6 +41,8 @@ from irc.core.primitives.windows import (
 from irc.core.tensor import Array, NDArray, Tensor, Type
 from irc.dims import Shape
 from irc.errors import ArgumentError
+
+_WIDEST_PAD = 8  # that a gradient fills and crops again
 
 
 def gather_planes(x: Array, positions: Array) -> Array:
@@ -87,7 +90,8 @@ def _check_no_empty_window(sliding: Window, sizes: Shape) -> None:
 
 def _reducing(ufunc: np.ufunc) -> Callable[..., NDArray]:
     def kernel(x: NDArray, **geometry: Any) -> NDArray:
-        sliding, fill = Window(**geometry), 0 if ufunc is np.add else dtypes.lowest(x.dtype)
+        sliding = Window(**geometry).trimmed(x.shape[2:])
+        fill = 0 if ufunc is np.add else dtypes.lowest(x.dtype)
         view = window_view(x, sliding, fill)
         if math.prod(sliding.kernel) > math.prod(view.shape[x.ndim :]):
             return ufunc.reduce(view, tuple(range(2, x.ndim)), x.dtype)
@@ -98,7 +102,7 @@ def _reducing(ufunc: np.ufunc) -> Callable[..., NDArray]:
 
 
 def positions_composed(x: Array, **geometry: Any) -> Array:
-    return positions_of_maxima(x, _inside(Window(**geometry), x.shape[2:]))
+    return positions_of_maxima(x, _inside(Window(**geometry).trimmed(x.shape[2:]), x.shape[2:]))
 
 
 def _is_native(x: Wire, sliding: Window, *kinds: Any) -> bool:
@@ -218,11 +222,21 @@ def sum_pool(
     return cast(SUM_POOL(widen(x), **sliding._asdict()), x.dtype)
 
 
+def _spread(dy: Array, tiles: Window, sizes: Shape) -> Array:
+    """Each element takes its tile's value. Tiles that dwarf the input are never filled."""
+    dy = pad_planes(dy, [(0, 1)] * len(sizes))  # for the elements past the last tile
+    for axis, (n, k, (before, _)) in enumerate(zip(sizes, tiles.kernel, tiles.pads, strict=True)):
+        dy = take(dy, (arange(n) + before) // k, axis + 2)
+    return dy
+
+
 def sum_pool_gradient(dy: Array, sizes: Any, **geometry: Any) -> Array:
     """The transpose of `sum_pool` in an input with the spatial `sizes`."""
     sliding, sizes = Window.of(**geometry), as_shape(sizes)
     (kernel, strides, pads, dilations), counts = sliding, sliding.counts(sizes)
     if dims.same_shape(kernel, strides) and max(dilations) == 1:  # the windows tile the input
+        if not all(dims.less(after, _WIDEST_PAD) for _, after in pads):
+            return _spread(dy, sliding, sizes)
         spaced = reshape(dy, (*dy.shape[:2], *(n for count in counts for n in (count, 1))))
         blocks = [n for pair in zip(counts, kernel, strict=True) for n in pair]
         covered = [count * k for count, k in zip(counts, kernel, strict=True)]

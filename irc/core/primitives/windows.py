@@ -96,11 +96,25 @@ class Window(NamedTuple):
         for n, span, stride, (before, after) in zip(
             sizes, self.spans, self.strides, self.pads, strict=True
         ):
-            last = dims.minimum(
-                (n + before + after - span + stride - 1) // stride, (n + before - 1) // stride
-            )
-            pads.append((before, dims.maximum(after, last * stride + span - n - before)))
+            # This width suits every size, so an unknown size leaves the pads plain numbers.
+            enough = dims.minimum(after + stride - 1, span - 1)
+            unused = (n + before + enough - span) % stride
+            needed = enough - unused if isinstance(unused, int) else enough
+            pads.append((before, dims.maximum(after, needed)))
         return self._replace(pads=tuple(pads))
+
+    def trimmed(self, sizes: Shape) -> "Window":
+        """Without the last taps, if they read only padding: a window may dwarf its input."""
+        if not dims.is_static((*sizes, *self.kernel, *self.flat_pads)):
+            return self
+        kernel, pads = [], []
+        for n, k, step, (before, after) in zip(
+            sizes, self.kernel, self.dilations, self.pads, strict=True
+        ):
+            spare = max(min(k - max(-(-(n + before) // step), 1), after // step), 0)
+            kernel.append(k - spare)
+            pads.append((before, after - spare * step))
+        return self._replace(kernel=tuple(kernel), pads=tuple(pads))
 
     def coordinates(self, sizes: Shape) -> list[Array]:
         """For each axis, the (tap, window) table of positions in the padded input."""

@@ -133,6 +133,12 @@ class OnnxEmitter:
 
     def _size(self, size: Size) -> Wire:
         """A size as a vector of one element."""
+        for formula in size.formulas() if isinstance(size, Dim) else ():
+            if formula not in self._known:
+                self._known[formula] = [self._formula(formula)]
+        return self._polynomial(size)
+
+    def _polynomial(self, size: Size) -> Wire:
         terms = []
         for atoms, coefficient in dims.terms_of(size).items():
             factors = [self._atom(atom) for atom in atoms]
@@ -142,12 +148,17 @@ class OnnxEmitter:
         return functools.reduce(functools.partial(self, "Add"), terms)
 
     def _atom(self, atom: Atom) -> Wire:
-        if isinstance(atom, Symbol):
-            if atom not in self._holders:
-                raise UnsupportedError(f"the size {atom} is not a dimension of any array in reach")
-            holder, axis = self._holders[atom]
-            return self("Shape", holder, start=axis, end=axis + 1)
-        args, one = list(map(self._size, atom.args)), self.int64([1])
+        if not isinstance(atom, Symbol):
+            return self._known[atom][0]
+        if atom not in self._holders:
+            raise UnsupportedError(f"the size {atom} is not a dimension of any array in reach")
+        holder, axis = self._holders[atom]
+        return self("Shape", holder, start=axis, end=axis + 1)
+
+    def _formula(self, atom: dims.Formula) -> Wire:
+        args, one = list(map(self._polynomial, atom.args)), self.int64([1])
+        if atom.kind == "product":
+            return self("Mul", *args)
         if atom.kind == "broadcast":
             return functools.reduce(lambda a, b: self("Where", self("Equal", a, one), b, a), args)
         if atom.kind in ("min", "max"):

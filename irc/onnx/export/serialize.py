@@ -49,7 +49,7 @@ def _dimension(size: Any, named: bool) -> int | str | None:
     if not isinstance(size, Dim):
         return int(size)
     # Runtimes take dimensions of one name to be equal, so an unnamed size stays so.
-    return repr(size) if named and all(symbol.name for symbol in size.symbols()) else None
+    return size.name if named else None
 
 
 def _value_info(wire: Wire, names: Names, named: bool) -> onnx.ValueInfoProto:
