@@ -17,9 +17,6 @@ from irc.core.primitives.reductions import matmul, reduce_sum
 from irc.core.primitives.shapes import (
     as_shape,
     broadcast_to,
-    flip,
-    moveaxis,
-    pad,
     reshape,
     stack,
     swapaxes,
@@ -39,8 +36,7 @@ from irc.core.tensor import Array, NDArray, Tensor, Type
 from irc.dims import Shape, Size
 from irc.errors import ArgumentError
 
-_MOST_UNROLLED_TAPS = 64
-_FEW_CHANNELS = 8
+MOST_UNROLLED_TAPS = 64
 
 
 def _output_shape(x: Shape, w: Shape, groups: Size, **geometry: Any) -> Shape:
@@ -117,7 +113,7 @@ def _weight_kernel(x: NDArray, dy: NDArray, *, groups: int, **geometry: Any) -> 
     return dw.reshape(dy.shape[1], x.shape[1] // groups, *geometry["kernel"])
 
 
-# Lowerings. The compositions serve what onnxruntime's Conv cannot do, such as float64.
+# Lowerings. The compositions serve what ONNX's Conv cannot do, such as integers.
 
 
 def _by_group(x: Array, groups: Size, row_axes: int = 1) -> Array:
@@ -144,10 +140,8 @@ def input_composed(dy: Array, w: Array, sliding: Window, groups: Size, sizes: Sh
 def weight_composed(x: Array, dy: Array, sliding: Window, groups: Size) -> Array:
     shape = (dy.shape[1], x.shape[1] // groups, *sliding.kernel)
     counts, strides = dy.shape[2:], sliding.strides
-    if not dims.is_static(shape) or math.prod(sliding.kernel) > _MOST_UNROLLED_TAPS:
+    if not dims.is_static(shape) or math.prod(sliding.kernel) > MOST_UNROLLED_TAPS:
         columns = patches(x, sliding)
-    elif dims.same(groups, 1) and shape[1] >= _FEW_CHANNELS:
-        return reshape(_weight_by_tap(x, dy, sliding), shape)
     else:
         padded, sizes = pad_planes(x, sliding.pads), (*x.shape[:2], *counts)
         taps = [window(padded, (0, 0, *tap), sizes, (1, 1, *strides)) for tap in sliding.taps()]
@@ -156,23 +150,10 @@ def weight_composed(x: Array, dy: Array, sliding: Window, groups: Size) -> Array
     return reshape(reduce_sum(products, 0), shape)
 
 
-def _weight_by_tap(x: Array, dy: Array, sliding: Window) -> Array:
-    """With the channels last, a tap's slice is a matrix of long contiguous runs."""
-    pixels = dy.shape[0] * math.prod(dy.shape[2:])
-    (images, channels, *sizes), (*leading, last) = x.shape, sliding.pads
-    # Padding whole lines of pixels is faster than padding each plane.
-    lines = reshape(moveaxis(x, 1, -1), (images, *sizes[:-1], sizes[-1] * channels))
-    lines = pad(lines, [(0, 0), *leading, [width * channels for width in last]])
-    padded = reshape(lines, (images, *sliding.padded(x.shape[2:]), channels))
-    rows = reshape(swapaxes(dy, 0, 1), (dy.shape[1], pixels))  # faster than a transposing Gemm
-    shape, steps = (images, *dy.shape[2:], channels), (1, *sliding.strides, 1)
-    taps = (window(padded, (0, *tap, 0), shape, steps) for tap in sliding.taps())
-    return stack([matmul(rows, reshape(tap, (pixels, x.shape[1]))) for tap in taps], -1)
-
-
-def _is_native(x: Wire, w: Wire, groups: Size) -> bool:
+def is_native(x: Wire, w: Wire, groups: Size) -> bool:
+    """Whether ONNX's Conv and ConvTranspose cover the case."""
     return (
-        x.dtype in (dtypes.FLOAT16, dtypes.FLOAT32)
+        dtypes.is_float(x.dtype)
         and dims.is_static((groups, *w.shape[2:]))
         and not any(dims.same(size, 0) for size in (*x.shape, *w.shape))
     )
@@ -186,25 +167,17 @@ def _node(emit: Emitter, op_type: str, x: Wire, w: Wire, sliding: Window, **more
 
 def _lower_conv(emit: Emitter, x: Wire, w: Wire, *, groups: Size, **geometry: Any) -> Wire:
     sliding = Window(w.shape[2:], **geometry)
-    if _is_native(x, w, groups):
+    if is_native(x, w, groups):
         return _node(emit, "Conv", x, w, sliding, group=groups)
     return emit.compose(lambda x, w: conv_composed(x, w, sliding, groups), x, w)
-
-
-def _input_by_flipping(dy: Array, w: Array, sliding: Window) -> Array:
-    pads = [(n - 1 - a, n - 1 - b) for n, (a, b) in zip(sliding.spans, sliding.pads, strict=True)]
-    flipped = flip(w, range(2, w.ndim))
-    return conv(dy, flipped, pads=pads, dilations=sliding.dilations, groups=w.shape[0])
 
 
 def _lower_input(
     emit: Emitter, dy: Wire, w: Wire, *, sizes: Shape, groups: Size, **geometry: Any
 ) -> Wire:
     sliding = Window(w.shape[2:], **geometry)
-    if not _is_native(dy, w, groups):
+    if not is_native(dy, w, groups):
         return emit.compose(lambda dy, w: input_composed(dy, w, sliding, groups, sizes), dy, w)
-    if dims.same_shape(w.shape[:2], (groups, 1)) and set(sliding.strides) == {1}:  # depthwise
-        return emit.compose(lambda dy, w: _input_by_flipping(dy, w, sliding), dy, w)
     axes = zip(sliding.padded(sizes), sliding.spans, sliding.strides, strict=True)
     unread = [(n - span) % stride for n, span, stride in axes]
     most = [

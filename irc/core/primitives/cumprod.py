@@ -1,9 +1,21 @@
 """A running product made of multiplications alone, so that zeros need no care at any order."""
 
+import math
+
 from irc import dims
 from irc.core.control import scan
 from irc.core.primitives.convert import asarray
-from irc.core.primitives.shapes import concat, flip, moveaxis, normalize_axis, ones, split, window
+from irc.core.primitives.shapes import (
+    concat,
+    expand_dims,
+    flip,
+    moveaxis,
+    normalize_axis,
+    ones,
+    reshape,
+    split,
+    window,
+)
 from irc.core.tensor import Array
 
 
@@ -25,3 +37,12 @@ def cumprod(x: Array, axis: int, exclusive: bool = False, reverse: bool = False)
             rows = concat([done, pending * split(rows, (size - reach,))[0]])
             reach *= 2
     return moveaxis(rows, 0, axis)
+
+
+def product_by_loop(z: Array, *, axes: tuple[int, ...]) -> Array:
+    """The product over some axes, which stay with size 1, by one multiplication a step."""
+    rest = [n for k, n in enumerate(z.shape) if k not in axes]
+    count = math.prod(z.shape[k] for k in axes)
+    rows = reshape(moveaxis(z, axes, range(len(axes))), (count, *rest))
+    (total,), _ = scan(lambda c, row: ([c[0] * row[0]], []), [ones(rest, z.dtype)], [rows])
+    return expand_dims(total, axes)

@@ -5,8 +5,8 @@ Each has the name of the operator that means the same, and shares that operator'
 
 import functools
 import inspect
-from collections.abc import Callable
-from typing import Any
+from collections.abc import Callable, Sequence
+from typing import Any, Protocol
 
 import numpy as np
 
@@ -21,6 +21,15 @@ from irc.errors import ArgumentError
 Function = Callable[..., Array]
 _KIND_NAMES = {"b": "bool", "i": "integer", "f": "float", "c": "complex"}
 REAL, NUMBERS, ANY = "iuf", "iufc", "biufc"
+_PIVOT = 3.75  # (x - _PIVOT) / (x + _PIVOT) maps the positive axis to [-1, 1]
+
+
+class Pointwise(Protocol):
+    """A function that promotes its operands and applies one primitive."""
+
+    primitive: Primitive
+
+    def __call__(self, *values: Array) -> Array: ...
 
 
 def line_up(mapped: tuple[bool, ...], operands: tuple[Tensor, ...]) -> list[Tensor]:
@@ -39,7 +48,7 @@ def pointwise(
     kinds: str,
     result: Callable[[DType], DType] = lambda dtype: dtype,
     **traits: Any,
-) -> Function:
+) -> Pointwise:
     """Define a primitive on operands of one dtype that broadcast, and return its function.
 
     `lower` may be the name of an ONNX operator. If `kinds` has floats but no integers, integer
@@ -81,7 +90,7 @@ def pointwise(
     names = [inspect.Parameter(n, inspect.Parameter.POSITIONAL_ONLY) for n in "xyz"[:count]]
     vars(function).update(primitive=primitive, __signature__=inspect.Signature(names))
     function.__name__ = function.__qualname__ = name
-    return function
+    return function  # type: ignore[return-value]
 
 
 def composed(function: Function) -> Callable[..., Wire]:
@@ -121,14 +130,29 @@ def _log1p(x: Array) -> Array:
     return where(u == 1, x, where(absolute(x) < 1, log(u) * (x / (u - 1)), log(u)))
 
 
+def polynomial(x: Array, coefficients: Sequence[float]) -> Array:
+    """The coefficients start with the constant term."""
+    return functools.reduce(lambda total, c: total * x + float(c), coefficients[::-1])
+
+
+@functools.cache
+def _tail_coefficients() -> Sequence[float]:
+    """(1 + 2x) e^(x^2) erfc(x) is smooth and near 1 on the whole axis, so a polynomial fits it."""
+    from scipy.special import erfcx
+
+    t = np.polynomial.chebyshev.chebpts1(512)
+    x = _PIVOT * (1 + t) / (1 - t)
+    fitted = np.polynomial.chebyshev.chebfit(t, (1 + 2 * x) * erfcx(x), 23)
+    return np.polynomial.chebyshev.cheb2poly(fitted).tolist()
+
+
 def _erfc(x: Array) -> Array:
-    # 1 - erf(x) cancels in the tail, where Laplace's continued fraction converges quickly.
-    wide = cast(x, dtypes.FLOAT64)
-    far = maximum(wide, 2)
-    fraction = far
-    for k in range(60 if x.dtype == dtypes.FLOAT64 else 16, 0, -1):
-        fraction = far + (k / 2) / fraction
-    return where(x < 2, 1 - erf(x), cast(exp(-far * far) / (fraction * np.pi**0.5), x.dtype))
+    # 1 - erf(x) would cancel in the tail.
+    a = minimum(absolute(cast(x, dtypes.FLOAT64)), 30)
+    scaled = polynomial((a - _PIVOT) / (a + _PIVOT), _tail_coefficients()) / (1 + 2 * a)
+    head = floor(a * 1024) / 1024  # its square is exact, where Exp would magnify a rounding
+    tail = scaled * exp(-head * head) * exp((head - a) * (head + a))
+    return cast(where(x < 0, 2 - tail, tail), x.dtype)
 
 
 def _is_negative(x: Array) -> Array:
@@ -269,6 +293,14 @@ _complex_abs = pointwise("ComplexAbs", np.abs, None, "c", dtypes.real_of)
 _complex = pointwise("Complex", _complex_kernel, None, "f", dtypes.complex_of, additive=_ALL)
 
 _stop_gradient = pointwise("StopGradient", lambda x: x, lambda emit, x: x, ANY)
+
+# The primitives that rewrites and lowerings look for most.
+ADD, SUB, NEG = _add.primitive, subtract.primitive, negative.primitive
+MUL, DIV, POW = multiply.primitive, divide.primitive, power.primitive
+NOT, AND, OR = logical_not.primitive, logical_and.primitive, logical_or.primitive
+REAL_PART, IMAGINARY_PART, COMPLEX = _real.primitive, _imag.primitive, _complex.primitive
+CONJ, MODULUS = _conj.primitive, _complex_abs.primitive
+STOP_GRADIENT = _stop_gradient.primitive
 
 SELECT: Primitive = Primitive(
     "Select",

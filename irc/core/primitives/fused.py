@@ -10,20 +10,18 @@ from typing import Any
 import numpy as np
 
 from irc import dims, dtypes
-from irc.core.control import cond
 from irc.core.primitive import Emitter, Primitive, Wire
 from irc.core.primitives.convert import asarray, cast, promote
 from irc.core.primitives.elementwise import (
     REAL,
     composed,
-    isfinite,
     maximum,
     pointwise,
     rsqrt,
     where,
     widen,
 )
-from irc.core.primitives.reductions import reduce_mean, reduce_sum
+from irc.core.primitives.reductions import reduce_mean
 from irc.core.primitives.shapes import (
     Axes,
     broadcast_to,
@@ -37,20 +35,13 @@ from irc.core.primitives.shapes import (
 from irc.core.tensor import Array, NDArray, Tensor, Type
 from irc.errors import ArgumentError
 
-_LEAST_GUARDED_SIZE = 16384  # below it, a branch costs more than it saves
-
 
 def _lower_relu(emit: Emitter, x: Wire) -> Wire:
     return emit("Relu", x) if dtypes.is_float(x.dtype) else emit.compose(lambda x: maximum(x, 0), x)
 
 
 def _masked(dy: Array, y: Array) -> Array:
-    # On onnxruntime a product with the mask is several times faster than Where, but turns an
-    # infinity at an inactive unit into NaN. One sum shows whether there is any.
-    if not dtypes.is_float(dy.dtype) or dims.less(dy.size, _LEAST_GUARDED_SIZE):
-        return where(y > 0, dy, 0)
-    is_safe = isfinite(reduce_sum(widen(dy)))
-    return cond(is_safe, lambda: [dy * cast(y > 0, dy.dtype)], lambda: [where(y > 0, dy, 0)])[0]
+    return where(y > 0, dy, 0)
 
 
 relu = pointwise("ReLU", lambda x: np.maximum(x, 0), _lower_relu, REAL)
@@ -82,7 +73,7 @@ def _log_softmax_kernel(x: NDArray, *, axis: int) -> NDArray:
     return shifted - np.log1p(rest + (is_top.sum(axis, x.dtype, keepdims=True) - 1))
 
 
-def _distribution(name: str, kernel: Callable[..., NDArray]) -> Callable[..., Array]:
+def _distribution(name: str, kernel: Callable[..., NDArray]) -> Primitive:
     primitive: Primitive = Primitive(
         name,
         kernel=kernel,
@@ -90,10 +81,13 @@ def _distribution(name: str, kernel: Callable[..., NDArray]) -> Callable[..., Ar
         lower=lambda emit, x, *, axis: emit(name, x, axis=axis),
         batch=lambda x, *, axis: primitive(x, axis=axis + 1),
     )
+    return primitive
 
+
+def _normalizing(primitive: Primitive) -> Callable[..., Array]:
     def function(x: Array, axis: Axes = -1) -> Array:
         """Normalize along an axis, or over several together."""
-        x = _floats(name, x)
+        x = _floats(primitive.name, x)
         axes = normalize_axes(axis, x.ndim)
         if len(axes) == 1:
             return cast(primitive(widen(x), axis=axes[0]), x.dtype)
@@ -105,8 +99,9 @@ def _distribution(name: str, kernel: Callable[..., NDArray]) -> Callable[..., Ar
     return function
 
 
-softmax = _distribution("Softmax", _softmax_kernel)
-log_softmax = _distribution("LogSoftmax", _log_softmax_kernel)
+SOFTMAX = _distribution("Softmax", _softmax_kernel)
+LOG_SOFTMAX = _distribution("LogSoftmax", _log_softmax_kernel)
+softmax, log_softmax = _normalizing(SOFTMAX), _normalizing(LOG_SOFTMAX)
 
 
 def layer_norm_in_steps(x: Array, gamma: Array, beta: Array, epsilon: float) -> list[Array]:

@@ -89,7 +89,7 @@ def _index_add_kernel(indices: NDArray, updates: NDArray, *, axis: int, size: in
 
 
 def _index_add_by_element(indices: Array, updates: Array, axis: int, size: Any) -> Array:
-    # ScatterND would be shorter, but onnxruntime's loses repeated updates on several threads.
+    # ScatterND would be shorter, but a runtime may lose its repeated updates on several threads.
     target = zeros(replace_at(updates.shape, axis, size), updates.dtype)
     return scatter_along(target, _along(indices, axis, updates.shape), updates, axis)
 

@@ -4,9 +4,9 @@ from typing import Any
 
 import numpy as np
 
-from irc import dims, dtypes
+from irc import dims
 from irc.core.control import scan
-from irc.core.primitive import Emitter, Primitive, Wire
+from irc.core.primitive import Primitive
 from irc.core.primitives.convert import cast
 from irc.core.primitives.elementwise import absolute, composed, sqrt, where
 from irc.core.primitives.indexing import take, take_along
@@ -55,12 +55,6 @@ def determinant_by_elimination(x: Array) -> Array:
     return squeeze(_eliminated(x)[1], (-2, -1))
 
 
-def _lower_determinant(emit: Emitter, x: Wire) -> Any:
-    if x.dtype == dtypes.FLOAT64:  # onnxruntime's Det takes float32 alone
-        return emit.compose(determinant_by_elimination, x)
-    return emit("Det", x)
-
-
 SOLVE: Primitive = Primitive(
     "CoreSolve",
     kernel=np.linalg.solve,
@@ -74,7 +68,7 @@ DETERMINANT: Primitive = Primitive(
     "CoreDeterminant",
     kernel=np.linalg.det,
     infer=lambda x: Type(x.dtype, x.shape[:-2]),
-    lower=_lower_determinant,
+    lower=lambda emit, x: emit("Det", x),
     batch=lambda x: DETERMINANT(x),
 )
 

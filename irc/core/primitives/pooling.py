@@ -105,9 +105,19 @@ def positions_composed(x: Array, **geometry: Any) -> Array:
     return positions_of_maxima(x, _inside(Window(**geometry).trimmed(x.shape[2:]), x.shape[2:]))
 
 
-def _is_native(x: Wire, sliding: Window, *kinds: Any) -> bool:
+def sum_composed(x: Array, **geometry: Any) -> Array:
+    return reduce_sum(patches(x, Window(**geometry)), 2)
+
+
+def first_positions(x: Array, **geometry: Any) -> Array:
+    """The first position of each window that is not in the padding."""
+    return _inside(Window(**geometry), x.shape[2:], taps=False)
+
+
+def _is_native(x: Wire, sliding: Window) -> bool:
+    """Whether ONNX's pooling operators cover the case."""
     return (
-        x.dtype in (dtypes.FLOAT16, dtypes.FLOAT32, *kinds)
+        dtypes.is_float(x.dtype)
         and len(sliding.kernel) <= 3
         and dims.is_static(sliding.kernel)
         and sliding.has_plain_pads
@@ -124,7 +134,7 @@ def _attributes(sliding: Window) -> dict[str, Any]:
 
 def _lower_max(emit: Emitter, x: Wire, **geometry: Any) -> Wire:
     sliding = Window(**geometry)
-    if _is_native(x, sliding, dtypes.FLOAT64):
+    if _is_native(x, sliding):
         # With both outputs, this is also the node that a gradient reads the positions from.
         return emit.several("MaxPool", (x.dtype, dtypes.INT64), x, **_attributes(sliding))[0]
     return emit.compose(lambda x: reduce_max(patches(x, sliding, dtypes.lowest(x.dtype)), 2), x)
@@ -132,7 +142,7 @@ def _lower_max(emit: Emitter, x: Wire, **geometry: Any) -> Wire:
 
 def _lower_positions(emit: Emitter, x: Wire, **geometry: Any) -> Wire:
     sliding = Window(**geometry)
-    if not _is_native(x, sliding, dtypes.FLOAT64):
+    if not _is_native(x, sliding):
         return emit.compose(lambda x: positions_composed(x, **geometry), x)
 
     def plane_starts(x: Array) -> Array:
@@ -140,15 +150,13 @@ def _lower_positions(emit: Emitter, x: Wire, **geometry: Any) -> Wire:
         return reshape(starts, (*x.shape[:2], *(1,) * len(sliding.kernel)))
 
     _, found = emit.several("MaxPool", (x.dtype, dtypes.INT64), x, **_attributes(sliding))
-    found = emit("Sub", found, emit.compose(plane_starts, x))
-    # onnxruntime can point before the plane when a window holds only -inf.
-    return emit("Max", found, emit.compose(lambda x: _inside(sliding, x.shape[2:], taps=False), x))
+    return emit("Sub", found, emit.compose(plane_starts, x))
 
 
 def _lower_sum(emit: Emitter, x: Wire, **geometry: Any) -> Wire:
     sliding = Window(**geometry)
     if not _is_native(x, sliding) or max(sliding.dilations) > 1:
-        return emit.compose(lambda x: reduce_sum(patches(x, sliding), 2), x)
+        return emit.compose(lambda x: sum_composed(x, **geometry), x)
     mean = emit("AveragePool", x, count_include_pad=1, **_attributes(sliding))
     return emit("Mul", mean, emit.constant(math.prod(sliding.kernel), x.dtype))
 

@@ -170,7 +170,7 @@ def _infer_position(x: Tensor, *, axis: int) -> Type:
     return Type(dtypes.INT64, _kept(x.shape, (axis,)))
 
 
-def _position(name: str, kernel: Callable[..., NDArray]) -> Callable[..., Array]:
+def _position(name: str, kernel: Callable[..., NDArray]) -> Primitive:
     primitive: Primitive = Primitive(
         f"Core{name}",
         kernel=lambda x, *, axis: kernel(x, axis, keepdims=True).astype(dtypes.INT64),
@@ -178,7 +178,10 @@ def _position(name: str, kernel: Callable[..., NDArray]) -> Callable[..., Array]
         lower=lambda emit, x, *, axis: emit(name, x, axis=axis, keepdims=1),
         batch=lambda x, *, axis: primitive(x, axis=axis + 1),
     )
+    return primitive
 
+
+def _finding(primitive: Primitive) -> Callable[..., Array]:
     def function(x: Array, axis: int = -1, keepdims: bool = False) -> Array:
         """The int64 position of the first extreme element along an axis."""
         x = asarray(x)
@@ -188,8 +191,8 @@ def _position(name: str, kernel: Callable[..., NDArray]) -> Callable[..., Array]
     return function
 
 
-argmax = _position("ArgMax", np.argmax)
-argmin = _position("ArgMin", np.argmin)
+ARGMAX, ARGMIN = _position("ArgMax", np.argmax), _position("ArgMin", np.argmin)
+argmax, argmin = _finding(ARGMAX), _finding(ARGMIN)
 
 CUMSUM: Primitive = Primitive(
     "CoreCumSum",

@@ -12,12 +12,14 @@ import numpy as np
 
 from irc import core, dtypes
 from irc.core import Array, absolute, cos, cosh, imag, make_complex, real, sin, sinh, where
+from irc.core.control import FAIL
 from irc.core.graph import Graph, close, placeholder, renewed
-from irc.core.primitive import PRIMITIVES, Primitive
-from irc.core.primitives import linalg
+from irc.core.primitive import ZERO, Primitive
+from irc.core.primitives import elementwise, indexing, linalg, reductions, shapes
+from irc.core.primitives.convert import CAST
+from irc.core.primitives.cumprod import product_by_loop
 from irc.core.tensor import NDArray, Tensor, Type, next_serial
 from irc.errors import UnsupportedError
-from irc.onnx.export.onnxruntime.workarounds import product_by_loop
 from irc.transforms.optimize.prune import prune
 from irc.transforms.optimize.simplify import Simplifier
 
@@ -145,52 +147,59 @@ def _cast(x: Array, *, dtype: Any) -> Array:
 
 def _part(position: int) -> Callable[[Tensor], Tensor]:
     def part(z: Tensor) -> Tensor:
-        assert z.equation is not None and z.equation.primitive is PRIMITIVES["Complex"]
+        assert z.equation is not None and z.equation.primitive is elementwise.COMPLEX
         return core.broadcast_to(z.equation.inputs[position], z.shape)
 
     return part
 
 
-_FORMULAS: dict[str, Callable[..., Array]] = {
-    "Real": _part(0),
-    "Imag": _part(1),
-    "Conj": lambda z: make_complex(real(z), -imag(z)),
-    "ComplexAbs": _modulus,
-    "CoreCast": _cast,
-    "CoreProd": product_by_loop,
-    "CoreSolve": linalg.solve_by_elimination,
-    "CoreDeterminant": linalg.determinant_by_elimination,
-    "CoreCofactors": linalg.cofactors_from_minors,
-    "Equal": lambda x, y: (real(x) == real(y)) & (imag(x) == imag(y)),
-    "IsNan": lambda z: core.isnan(real(z)) | core.isnan(imag(z)),
-    "IsInf": lambda z: core.isinf(real(z)) | core.isinf(imag(z)),
-    "RealDiv": _divide,
-    "Pow": _power,
-    "Exp": _exp,
-    "Expm1": _expm1,
-    "Log": _log,
-    "Log1p": _log1p,
-    "Sqrt": _sqrt,
-    "Sigmoid": lambda z: 1 / (1 + core.exp(-z)),
-    "Sin": lambda z: make_complex(sin(real(z)) * cosh(imag(z)), cos(real(z)) * sinh(imag(z))),
-    "Cos": lambda z: make_complex(cos(real(z)) * cosh(imag(z)), -sin(real(z)) * sinh(imag(z))),
-    "Cosh": lambda z: cos(make_complex(-imag(z), real(z))),
-    "Sinh": _turned(sin),
-    "Tanh": _tanh,
-    "Tan": _turned(_tanh),
-    "Asin": _asin,
-    "ACos": _acos,
-    "Atan": _turned(_atanh),
-    "Asinh": _turned(_asin),
-    "Acosh": _acosh,
-    "Atanh": _atanh,
+_FORMULAS: dict[Primitive, Callable[..., Array]] = {
+    elementwise.REAL_PART: _part(0),
+    elementwise.IMAGINARY_PART: _part(1),
+    elementwise.CONJ: lambda z: make_complex(real(z), -imag(z)),
+    elementwise.MODULUS: _modulus,
+    CAST: _cast,
+    reductions.PROD: product_by_loop,
+    linalg.SOLVE: linalg.solve_by_elimination,
+    linalg.DETERMINANT: linalg.determinant_by_elimination,
+    linalg.COFACTORS: linalg.cofactors_from_minors,
+    core.equal.primitive: lambda x, y: (real(x) == real(y)) & (imag(x) == imag(y)),
+    core.isnan.primitive: lambda z: core.isnan(real(z)) | core.isnan(imag(z)),
+    core.isinf.primitive: lambda z: core.isinf(real(z)) | core.isinf(imag(z)),
+    elementwise.DIV: _divide,
+    elementwise.POW: _power,
+    core.exp.primitive: _exp,
+    core.expm1.primitive: _expm1,
+    core.log.primitive: _log,
+    core.log1p.primitive: _log1p,
+    core.sqrt.primitive: _sqrt,
+    core.sigmoid.primitive: lambda z: 1 / (1 + core.exp(-z)),
+    core.sin.primitive: lambda z: make_complex(
+        sin(real(z)) * cosh(imag(z)), cos(real(z)) * sinh(imag(z))
+    ),
+    core.cos.primitive: lambda z: make_complex(
+        cos(real(z)) * cosh(imag(z)), -sin(real(z)) * sinh(imag(z))
+    ),
+    core.cosh.primitive: lambda z: cos(make_complex(-imag(z), real(z))),
+    core.sinh.primitive: _turned(sin),
+    core.tanh.primitive: _tanh,
+    core.tan.primitive: _turned(_tanh),
+    core.asin.primitive: _asin,
+    core.acos.primitive: _acos,
+    core.atan.primitive: _turned(_atanh),
+    core.asinh.primitive: _turned(_asin),
+    core.acosh.primitive: _acosh,
+    core.atanh.primitive: _atanh,
 }
 # These are linear over the reals, so each part goes through them alone.
-_PARTWISE = frozenset(
-    "Neg Add Sub Select StopGradient CoreZero CoreFail CoreReshape CoreTranspose CoreBroadcast "
-    "CoreSlice CorePad CoreFlip CoreConcat CoreSum CoreSumTo CoreCumSum CoreTake CoreIndexAdd "
-    "CoreTakeAlong CoreScatter".split()
-)
+_PARTWISE = {
+    *(elementwise.NEG, elementwise.ADD, elementwise.SUB, elementwise.SELECT),
+    *(elementwise.STOP_GRADIENT, ZERO, FAIL),
+    *(shapes.RESHAPE, shapes.TRANSPOSE, shapes.BROADCAST),
+    *(shapes.SLICE, shapes.PAD, shapes.FLIP, shapes.CONCAT),
+    *(reductions.SUM, reductions.SUM_TO, reductions.CUMSUM),
+    *(indexing.TAKE, indexing.INDEX_ADD, indexing.TAKE_ALONG, indexing.SCATTER),
+}
 
 
 def _partwise(primitive: Primitive, inputs: list[Tensor], params: dict[str, Any]) -> Array:
@@ -208,12 +217,12 @@ class _Splitter(Simplifier):
         return make_complex(*core.unstack(x, -1)) if core.is_complex(like) else x
 
     def rewrite(self, primitive: Primitive, inputs: list[Tensor], params: dict[str, Any]) -> Any:
-        makes_complex = getattr(params.get("dtype"), "kind", None) == "c"
+        makes_complex = "dtype" in params and dtypes.is_complex(params["dtype"])
         if not makes_complex and not any(map(core.is_complex, inputs)):
             return None
-        if primitive.name in _FORMULAS:
-            return _FORMULAS[primitive.name](*inputs, **params)
-        if primitive.name in _PARTWISE and params.get("mode", "add") == "add":
+        if primitive in _FORMULAS:
+            return _FORMULAS[primitive](*inputs, **params)
+        if primitive in _PARTWISE and params.get("mode", "add") == "add":
             return _partwise(primitive, inputs, params)
         if primitive.linear == (0, 1):
             return _bilinear(lambda a, b: primitive(a, b, **params))(*inputs)

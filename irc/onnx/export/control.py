@@ -23,19 +23,6 @@ def own_outputs(emit: Any, region: Region, wires: Sequence[Wire]) -> None:
         region.outputs.append(Wire(key, wire.dtype, wire.shape))
 
 
-def if_finite(
-    emit: Any, x: Wire, shape: Shape, usual: Callable[[], Wire], general: Callable[[], Wire]
-) -> Wire:
-    """A result by `usual` if x's sum, and so all of x, is finite; else by `general`."""
-    total, regions = emit("ReduceSum", x, keepdims=0), []
-    for branch in (general, usual):
-        with emit.nested() as region:
-            own_outputs(emit, region, [emit.typed(branch(), shape)])
-        regions.append(region)
-    test, dtype = emit("IsNaN", emit("Sub", total, total)), regions[0].outputs[0].dtype
-    return emit.node("If", [dtype], test, then_branch=regions[0], else_branch=regions[1])[0]
-
-
 def _cond(emit: Any, test: Wire, *operands: Wire, branches: tuple[Graph, Graph]) -> list[Wire]:
     regions = []
     for branch in branches:

@@ -13,19 +13,18 @@ from typing import Any
 
 import numpy as np
 
-from irc import dims
+from irc import dims, dtypes
 from irc.core import asarray
 from irc.core.graph import Graph, close, placeholder
+from irc.core.primitive import Primitive
 from irc.core.tensor import NDArray, Tensor, constant, next_serial
 from irc.dims import Atom, Dim, Shape, Size, Symbol
 from irc.dtypes import BOOL, INT64, DType
 from irc.errors import UnsupportedError
 from irc.onnx.export.control import CONTROL_FLOW
 from irc.onnx.export.nodes import Node, Region, Wire
-from irc.onnx.export.onnxruntime import fast_paths  # noqa: F401  # registers its lowerings
-from irc.onnx.export.onnxruntime.kernels import legalize
-from irc.onnx.export.onnxruntime.workarounds import mended
 from irc.onnx.export.opsets import in_opset
+from irc.onnx.export.target import Lowering, Target
 from irc.support import progress, tree
 from irc.transforms.optimize.prune import prune
 from irc.transforms.optimize.simplify import Simplifier, array_key, value_key
@@ -57,8 +56,12 @@ def _compact(array: NDArray) -> NDArray:
 
 
 class OnnxEmitter:
-    def __init__(self, opset: int) -> None:
-        self.opset = opset
+    def __init__(self, opset: int, target: Target) -> None:
+        self.opset, self.target = opset, target
+        self._lowerings: dict[Primitive, list[Lowering]] = {}
+        for lowering in target.lowerings:
+            for primitive in lowering.primitives:
+                self._lowerings.setdefault(primitive, []).append(lowering)
         self.region = Region()
         self.constants: dict[Hashable, Wire] = {}
         self.makers: dict[int, Node] = {}
@@ -71,16 +74,16 @@ class OnnxEmitter:
         return Wire(next(self._keys), dtype, shape)
 
     def node(
-        self, op_type: str, dtypes: Sequence[DType], *inputs: Any, **attributes: Any
+        self, op_type: str, types: Sequence[DType], *inputs: Any, **attributes: Any
     ) -> list[Wire]:
         """A node whose dtypes are left as they are."""
         op_type, inputs, attributes = in_opset(self, op_type, inputs, attributes)
-        key = (op_type, *[x and x.key for x in inputs], len(dtypes))
+        key = (op_type, *[x and x.key for x in inputs], len(types))
         if attributes:
             key += (*attributes, *map(value_key, attributes.values()))
         outputs = self._known.get(key)
         if outputs is None:
-            outputs = self._known[key] = [self.wire(dtype) for dtype in dtypes]
+            outputs = self._known[key] = [self.wire(dtype) for dtype in types]
             name = attributes.pop("name", "")
             node = self.makers[outputs[0].key] = Node(op_type, inputs, outputs, attributes, name)
             self.region.nodes.append(node)
@@ -96,9 +99,11 @@ class OnnxEmitter:
         return self.several(op_type, [dtype], *inputs, **attributes)[0]
 
     def several(
-        self, op_type: str, dtypes: Sequence[DType], *inputs: Any, **attributes: Any
+        self, op_type: str, types: Sequence[DType], *inputs: Any, **attributes: Any
     ) -> list[Wire]:
-        return legalize(self, op_type, dtypes, inputs, attributes)
+        if self.target.legalize is None:
+            return self.node(op_type, types, *inputs, **attributes)
+        return self.target.legalize(self, op_type, types, inputs, attributes)
 
     def constant(self, value: Any, dtype: DType) -> Wire:
         array = np.asarray(value, dtype)
@@ -189,6 +194,24 @@ class OnnxEmitter:
         finally:
             self.region, self._known, self._holders = outer
 
+    def standard(self, primitive: Primitive, *inputs: Wire, **params: Any) -> Any:
+        """Emit a primitive by its own lowering."""
+        lowering = CONTROL_FLOW.get(primitive, primitive.lower)
+        if lowering is None:
+            raise UnsupportedError(
+                f"{primitive.name.removeprefix('Core')} has no counterpart in standard ONNX; "
+                "it runs on the NumPy back end only"
+            )
+        return lowering(self, *inputs, **params)
+
+    def _apply(self, primitive: Primitive, inputs: list[Wire], params: dict[str, Any]) -> Any:
+        for _, kinds, function in self._lowerings.get(primitive, ()):
+            if not inputs or dtypes.kind(inputs[0].dtype) in kinds:
+                result = function(self, primitive, *inputs, **params)
+                if result is not None:
+                    return result
+        return self.standard(primitive, *inputs, **params)
+
     def lower(self, graph: Graph, args: Sequence[Wire]) -> list[Wire]:
         """Emit a graph of primitives, applied to wires."""
         wires = {x: self.typed(w, x.shape) for x, w in zip(graph.inputs, args, strict=True)}
@@ -201,15 +224,7 @@ class OnnxEmitter:
 
         for equation in progress.tracked(graph.equations, len(graph.equations), "lowering"):
             primitive = equation.primitive
-            lowering = CONTROL_FLOW.get(primitive, primitive.lower)
-            if lowering is None:
-                raise UnsupportedError(
-                    f"{primitive.name.removeprefix('Core')} has no counterpart in standard ONNX; "
-                    "it runs on the NumPy back end only"
-                )
-            inputs, params = list(map(read, equation.inputs)), equation.params
-            result: Any = mended(self, primitive, inputs, params)
-            result = result or lowering(self, *inputs, **params)
+            result = self._apply(primitive, list(map(read, equation.inputs)), equation.params)
             results = result if primitive.multiple else [result]
             for x, wire in zip(equation.outputs, results, strict=True):
                 assert wire.dtype == x.dtype, f"{primitive} lowers to {wire.dtype}, not {x.dtype}"

@@ -5,6 +5,7 @@ Operators and attributes that an older opset lacks altogether are left for the c
 
 from typing import Any
 
+from irc.core.primitive import Emitter
 from irc.errors import UnsupportedError
 
 BASE_OPSET = 18
@@ -12,7 +13,7 @@ OLDEST_DIRECT = 14  # before it, Reshape cannot be told that a size of 0 means 0
 
 
 def in_opset(
-    emit: Any, op_type: str, inputs: Any, attributes: dict[str, Any]
+    emit: Emitter, op_type: str, inputs: Any, attributes: dict[str, Any]
 ) -> tuple[str, Any, Any]:
     if op_type == "Reshape" and (shape := inputs[1].value) is not None and shape.all():
         return op_type, inputs, {}

@@ -20,8 +20,10 @@ from irc.errors import ArgumentError, UnsupportedError
 from irc.onnx.export.complex import to_pairs, without_complex
 from irc.onnx.export.control import own_outputs
 from irc.onnx.export.emitter import OnnxEmitter
+from irc.onnx.export.onnxruntime import ONNXRUNTIME
 from irc.onnx.export.opsets import BASE_OPSET, OLDEST_DIRECT
 from irc.onnx.export.serialize import Names, drop_dead_nodes, fill_graph
+from irc.onnx.export.target import Target
 from irc.support import files
 from irc.transforms.optimize import tune
 
@@ -134,11 +136,11 @@ def _check_names(staged: Staged) -> None:
         raise ArgumentError("the result holds no array, and an ONNX model needs an output")
 
 
-def _emit(staged: Staged, opset: int) -> Lowered:
+def _emit(staged: Staged, opset: int, target: Target) -> Lowered:
     _check_names(staged)
-    graph = without_complex(tune(staged.graph))
+    graph = without_complex(tune(staged.graph, target.rewrites))
     weights = {name: to_pairs(np.asarray(x)) for name, x in staged.weights.items()}
-    emit = OnnxEmitter(opset)
+    emit = OnnxEmitter(opset, target)
     inputs = [emit.wire(x.dtype, x.shape) for x in graph.inputs]
     region, count = emit.region, len(staged.input_names)
     region.inputs = inputs if staged.overridable else inputs[:count]
@@ -188,18 +190,20 @@ def _check_older(lowered: Lowered, opset: int) -> None:
     lowered.model = model
 
 
-def lower(staged: Staged, opset: int | None = None) -> Lowered:
+def lower(staged: Staged, opset: int | None = None, target: Target = ONNXRUNTIME) -> Lowered:
     opset, newest = BASE_OPSET if opset is None else opset, onnx.defs.onnx_opset_version()
     if type(opset) is not int or not 7 <= opset <= newest:
         raise ArgumentError(f"the opset must be an integer from 7 to {newest}, got {opset!r}")
-    lowered = _emit(staged, max(opset, OLDEST_DIRECT))
+    lowered = _emit(staged, max(opset, OLDEST_DIRECT), target)
     if opset < BASE_OPSET:
         _check_older(lowered, opset)
     return lowered
 
 
-def to_model(staged: Staged, opset: int | None = None) -> onnx.ModelProto:
-    lowered = lower(staged, opset)
+def to_model(
+    staged: Staged, opset: int | None = None, target: Target = ONNXRUNTIME
+) -> onnx.ModelProto:
+    lowered = lower(staged, opset, target)
     if not lowered.fits_one_message:
         raise UnsupportedError(
             "the model is over protobuf's limit of 2 GB; write it with irc.save, "
@@ -209,6 +213,8 @@ def to_model(staged: Staged, opset: int | None = None) -> onnx.ModelProto:
     return lowered.model
 
 
-def write_model(staged: Staged, path: files.StrPath, opset: int | None = None) -> None:
+def write_model(
+    staged: Staged, path: files.StrPath, opset: int | None = None, target: Target = ONNXRUNTIME
+) -> None:
     """Past 2 GB, the weights go to `PATH.data`."""
-    lower(staged, opset).write(path)
+    lower(staged, opset, target).write(path)

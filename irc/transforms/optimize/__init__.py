@@ -1,10 +1,12 @@
 """The optimizer of typed graphs."""
 
+from collections.abc import Sequence
+
 from irc.core.graph import Graph
 from irc.transforms.optimize.algebra import IDENTITIES
 from irc.transforms.optimize.prune import prune
 from irc.transforms.optimize.regrouping import REGROUPINGS
-from irc.transforms.optimize.rewriter import Rewriter
+from irc.transforms.optimize.rewriter import Rewrite, Rewriter
 
 
 def optimize(graph: Graph) -> Graph:
@@ -13,7 +15,7 @@ def optimize(graph: Graph) -> Graph:
     return prune(Rewriter(IDENTITIES).transform(graph))
 
 
-def tune(graph: Graph) -> Graph:
+def tune(graph: Graph, rewrites: Sequence[Rewrite] = ()) -> Graph:
     """The graph optimized for running alone: its derivatives are no longer the original's."""
     # Only a graph without dead equations shows which results have one reader.
-    return prune(Rewriter(IDENTITIES + REGROUPINGS).transform(optimize(graph)))
+    return prune(Rewriter([*IDENTITIES, *REGROUPINGS, *rewrites]).transform(optimize(graph)))

@@ -21,6 +21,21 @@ BINARY = (
     "add subtract multiply divide power atan2 maximum minimum fmod floor_mod floor_divide "
     "trunc_divide equal less less_equal logical_and logical_or bitwise_and bitwise_or bitwise_xor"
 ).split()
+BITWISE = "bitwise_and bitwise_or bitwise_xor"
+# The functions that reject each kind of dtype. Any other rejection fails the test.
+REFUSED = {
+    "b": "negative absolute sign subtract power fmod floor_mod floor_divide trunc_divide",
+    "i": "logical_and logical_or",
+    "u": "logical_and logical_or",
+    "f": f"logical_not invert logical_and logical_or {BITWISE}",
+    "c": "sign floor ceil round_even erf erfc logical_not invert trunc atan2 maximum minimum fmod "
+    f"floor_mod floor_divide trunc_divide less less_equal logical_and logical_or {BITWISE} "
+    "max reduce_max reduce_min",
+}
+
+
+def refusals(functions, dtype):
+    return [name for name in functions if name.split()[0] in REFUSED[dtypes.kind(dtype)].split()]
 
 
 def values(dtype):
@@ -52,16 +67,13 @@ def assert_close(got, want, name):
 
 
 def check(functions, examples, *calls):
-    """Lower together those of the functions that take these dtypes, and compare on each call."""
+    """Lower the functions together, and compare on each call."""
     calls = calls or [examples]
-    accepted = {}
-    for name, f in functions.items():
-        try:
-            at_boundary(f, calls[0], {})
-        except irc.Error:
-            continue
-        accepted[name] = f
-    assert accepted
+    refused = refusals(functions, calls[0][0].dtype)
+    for name in refused:
+        with pytest.raises(irc.ArgumentError):
+            at_boundary(functions[name], calls[0], {})
+    accepted = {name: f for name, f in functions.items() if name not in refused}
     run = runner(stage(lambda *xs: [f(*xs) for f in accepted.values()], examples), threads=1)
     failures = []
     for args in calls:
@@ -180,7 +192,7 @@ def test_axes_of_fixed_size(dtype, shape):
     check(rearranging(dtype), calls[0], *calls)
 
 
-@pytest.mark.parametrize("dtype", [t for t in DTYPES if t.kind != "c"], ids=str)
+@pytest.mark.parametrize("dtype", [t for t in DTYPES if not dtypes.is_complex(t)], ids=str)
 def test_positions_of_extremes(dtype):
     functions = {
         f"{f.__name__} {k} {axis}": lambda x, f=f, axis=axis: f(x, axis)

@@ -11,6 +11,7 @@ import numpy as np
 
 from irc.dtypes import BOOL, FLOAT16, FLOAT32, FLOAT64, INT32, INT64, DType, is_float
 from irc.errors import UnsupportedError
+from irc.onnx.export.emitter import OnnxEmitter
 from irc.onnx.export.nodes import Wire
 
 _INTEGERS = "i1 i2 i4 i8 u1 u2 u4 u8"
@@ -61,10 +62,15 @@ def _carrier(op_type: str, dtype: DType) -> DType:
 
 
 def legalize(
-    emit: Any, op_type: str, dtypes: Sequence[DType], inputs: Any, attributes: dict[str, Any]
+    emit: OnnxEmitter,
+    op_type: str,
+    dtypes: Sequence[DType],
+    inputs: Sequence[Any],
+    attributes: dict[str, Any],
 ) -> list[Wire]:
     kernels = KERNELS.get(op_type)
-    if kernels is None or (dtype := inputs[op_type == "Where"].dtype) in kernels:
+    data = _DATA.get(op_type, range(len(inputs)))
+    if kernels is None or (dtype := inputs[data[0]].dtype) in kernels:
         return emit.node(op_type, dtypes, *inputs, **attributes)
     if dtype == BOOL and op_type in _ON_BOOLS and len(inputs) == 2:
         return [emit.plain(_ON_BOOLS[op_type], *inputs)]
@@ -76,7 +82,6 @@ def legalize(
         flips = dtype == _UINT64 and ordering
         return emit.plain("BitwiseXor", x, emit.int64(-(2**63))) if flips else x
 
-    data = _DATA.get(op_type, range(len(inputs)))
     operands = [
         reordered(emit.cast(x, wide)) if x and k in data and x.dtype == dtype else x
         for k, x in enumerate(inputs)
