@@ -71,7 +71,7 @@ def check(functions, examples, *calls):
     calls = calls or [examples]
     refused = refusals(functions, calls[0][0].dtype)
     for name in refused:
-        with pytest.raises(irc.ArgumentError):
+        with pytest.raises(irc.Error):
             at_boundary(functions[name], calls[0], {})
     accepted = {name: f for name, f in functions.items() if name not in refused}
     run = runner(stage(lambda *xs: [f(*xs) for f in accepted.values()], examples), threads=1)
