@@ -6,7 +6,6 @@ from pathlib import Path
 
 import click
 
-from irc.commands.export.stamp import rule_file
 from irc.commands.export.sync import Plan
 from irc.errors import Error
 from irc.support.files import library_folder
@@ -29,6 +28,11 @@ _MOST_LISTED = 20
     is_flag=True,
     help="Write nothing; name stale, missing and orphaned files, and exit with 1 if there are any.",
 )
+@click.option(
+    "--keep-going",
+    is_flag=True,
+    help="Write the rules that compile, list all others, and exit with 2 if there are any.",
+)
 @click.option("--dump-passes", type=_FOLDER, help="Write each rule's text here after each pass.")
 def command(
     defs: Path | None,
@@ -36,6 +40,7 @@ def command(
     operators: tuple[str, ...],
     force: bool,
     check: bool,
+    keep_going: bool,
     dump_passes: Path | None,
 ) -> None:
     """Compile gradient rules into OP_bprop.mindir files."""
@@ -43,16 +48,22 @@ def command(
         raise click.UsageError("--check writes nothing, so it cannot go with --dump-passes")
     local = Path("bprop_defs")
     definitions = defs or (local if local.is_dir() else library_folder("bprop_defs"))
-    plan = Plan(definitions, out or Path("generated"), operators, force, dump_passes)
+    plan = Plan(definitions, out or Path("generated"), operators, force, dump_passes, keep_going)
+    is_current = not (plan.stale or plan.missing or plan.orphaned)
     if not check:
         _export(plan)
-    elif plan.stale or plan.missing or plan.orphaned:
+    elif not is_current:
         options = [("--defs", defs), ("--out", out), *(("--op", name) for name in operators)]
         words = [str(word) for option in options if option[1] for word in option]
         _report_differences(plan, shlex.join(["irc", "export", *words]))
-        sys.exit(1)
     else:
-        click.echo(f"{plan.out}: {_files(len(plan.operators))} up to date")
+        click.echo(f"{plan.out}: {_files(len(plan.files))} up to date")
+    for name, error in plan.failures.items():
+        click.echo(f"failed: {name}: {error}", err=True)
+    if plan.failures:
+        raise Error(f"{len(plan.failures)} of the rules or their source files did not compile")
+    if check and not is_current:
+        sys.exit(1)
 
 
 def _files(number: int) -> str:
@@ -63,26 +74,26 @@ def _export(plan: Plan) -> None:
     removed = plan.apply()
     written = sorted(plan.missing + plan.stale)
     for name in written if len(written) <= _MOST_LISTED else ():
-        click.echo(f"wrote {rule_file(plan.out, name)}")
+        click.echo(f"wrote {plan.out / name}")
     for name in plan.orphaned:
-        path = rule_file(plan.out, name)
+        path = plan.out / name
         if name in removed:
             click.echo(f"removed {path}: it has no rule")
         else:
             click.echo(
                 f"orphaned: {path} has no rule, and stays since irc did not write it", err=True
             )
-    unchanged = len(plan.operators) - len(written)
+    unchanged = len(plan.files) - len(written)
     click.echo(f"{plan.out}: {_files(len(written))} written, {unchanged} up to date")
 
 
 def _report_differences(plan: Plan, remedy: str) -> None:
     for name in plan.stale:
-        click.echo(f"stale: {rule_file(plan.out, name)}")
-        click.echo(_change(rule_file(plan.out, name), plan.compiled[name]))
+        click.echo(f"stale: {plan.out / name}")
+        click.echo(_change(plan.out / name, plan.compiled[name]))
     for kind, names in (("missing", plan.missing), ("orphaned", plan.orphaned)):
         for name in names:
-            click.echo(f"{kind}: {rule_file(plan.out, name)}")
+            click.echo(f"{kind}: {plan.out / name}")
     click.echo(f"To mend this, run: {remedy}")
     if plan.orphaned:
         click.echo("It removes only the orphans that irc wrote; move any others yourself.")

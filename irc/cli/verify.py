@@ -13,6 +13,7 @@ from irc.frontend.registry import load_definitions
 from irc.mindir.writer import to_bytes
 from irc.ops.base import operators
 from irc.support.files import library_folder, write_bytes
+from irc.support.rule_files import rule_file
 
 _FOLDER = click.Path(exists=True, file_okay=False, path_type=Path)
 
@@ -37,7 +38,7 @@ def command(defs: Path | None, rules: Path | None, names: tuple[str, ...]) -> No
     sources = load_definitions(defs)
     with tempfile.TemporaryDirectory() as scratch:
         for name, module in compile_rules(sources.values()):
-            write_bytes(Path(scratch, f"{name}_bprop.mindir"), to_bytes(module))
+            write_bytes(rule_file(Path(scratch), name), to_bytes(module))
         verifier = Verifier(Path(scratch), sources)
         sys.exit(_run(verifier, names, whole_library=defs.resolve() == built_in.resolve()))
 

@@ -20,6 +20,7 @@ from irc.ops.base import Operator, operators
 from irc.ops.cases import Case
 from irc.ops.samples import samples_of
 from irc.support import tree
+from irc.support.rule_files import operator_of
 from irc.transforms.optimize import optimize
 
 _SPLIT_BEFORE_LOWERING = {"Real", "Imag", "Conj", "Complex", "ComplexAbs"}
@@ -42,7 +43,7 @@ def rule_calls(folder: Path) -> dict[str, Calls]:
         functions = {v.name for v in values if isinstance(v, Builtin)}
         applied = {name for name in functions if name.startswith("ops.")}
         named |= {name.removeprefix("ops.") for name in applied}
-        name = path.name.removesuffix("_bprop.mindir")
+        name = operator_of(path.name)
         if "F.operator_vjp" in functions:
             named.add(name)
         found[name] = Calls(frozenset(named), frozenset(functions - applied))

@@ -27,18 +27,24 @@ _NEVER_REDIRECTED = sys.stdlib_module_names | {"irc", "numpy", "scipy"}
 _lock = threading.RLock()
 
 
-def import_folder(folder: Path) -> dict[Path, bytes]:
-    """Run every file, and return the other modules that they imported, with their bytes."""
+def import_folder(folder: Path, failures: dict[str, Error] | None = None) -> dict[Path, bytes]:
+    """Run every file, and return the other modules that they imported, with their bytes.
+
+    The error of a file that fails goes into `failures` under its path, or without it is raised.
+    """
     if not folder.is_dir():
         raise Error(f"{folder}: there is no such folder of rules")
     importer = _Importer(folder)
     with _lock:
         sys.meta_path.insert(0, importer)
         try:
-            for name in importer.paths:
-                import_module(name)
-        except (Exception, SystemExit) as error:
-            raise importer.explain(error) from error
+            for name, path in importer.paths.items():
+                try:
+                    import_module(name)
+                except (Exception, SystemExit) as error:
+                    if failures is None:
+                        raise importer.explain(error) from error
+                    failures[str(path)] = importer.explain(error)
         finally:
             sys.meta_path.remove(importer)
             for name in importer.loaded:

@@ -7,7 +7,7 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any, TypeVar
 
-from irc.errors import ArgumentError, CompileError
+from irc.errors import ArgumentError, CompileError, Error
 from irc.frontend.compiler import compile_bprop
 from irc.frontend.importer import import_folder
 from irc.ir.nodes import Module
@@ -86,21 +86,26 @@ constexpr.is_marker = True  # type: ignore[attr-defined]
 
 
 def load_definitions(
-    folder: StrPath | None = None, imported: dict[Path, bytes] | None = None
+    folder: StrPath | None = None,
+    imported: dict[Path, bytes] | None = None,
+    failures: dict[str, Error] | None = None,
 ) -> dict[str, Registration]:
     """The rules in a folder (by default the built-in ones), sorted by operator.
 
-    `imported` receives the modules from outside the folder that the rules use.
+    `imported` receives the modules from outside the folder that the rules use. With `failures`,
+    a file that does not run is listed there and its rules are left out.
     """
     collected: dict[str, Registration] = {}
     token = _collected.set(collected)
     try:
-        outside = import_folder(library_folder("bprop_defs") if folder is None else Path(folder))
+        root = library_folder("bprop_defs") if folder is None else Path(folder)
+        outside = import_folder(root, failures)
     finally:
         _collected.reset(token)
     if imported is not None:
         imported.update(outside)
-    return dict(sorted(collected.items()))
+    failed = failures or {}
+    return {name: rule for name, rule in sorted(collected.items()) if rule.file not in failed}
 
 
 def compile_rule(rule: Registration) -> Module:

@@ -11,6 +11,7 @@ from irc.eval.interpreter import Interpreter
 from irc.mindir.reader import read
 from irc.ops.base import Attributes
 from irc.support.files import StrPath, library_folder
+from irc.support.rule_files import rule_file
 
 
 class Rule:
@@ -66,7 +67,7 @@ class Rules:
 
     def _search(self, name: str) -> Rule | None:
         for folder in self.folders:
-            path = folder / f"{name}_bprop.mindir"
+            path = rule_file(folder, name)
             try:
                 stat = path.stat()
             except FileNotFoundError:

@@ -8,9 +8,11 @@ from pathlib import Path
 from irc.errors import CompileError, Error, did_you_mean
 from irc.frontend.registry import Registration, compile_rule, load_definitions
 from irc.ir.nodes import Module
+from irc.ir.results import result_counts
 from irc.passes import optimize
 from irc.support import progress
 from irc.support.files import StrPath, make_folder, write_bytes
+from irc.support.rule_files import file_stem
 
 _MOST_ERRORS = 10
 
@@ -31,25 +33,52 @@ def select(rules: dict[str, Registration], operators: Iterable[str]) -> list[Reg
     return [rules[name] for name in names or rules]
 
 
+def check_spellings(rules: dict[str, Registration]) -> None:
+    spellings: dict[str, str] = {}
+    for name, rule in rules.items():
+        if (other := spellings.setdefault(file_stem(name).casefold(), name)) != name:
+            raise Error(
+                f"{rule.file}:{rule.line}: {name} and {other} differ only in case, so they "
+                "would share one file on macOS and Windows; rename one"
+            )
+
+
 def compile_rules(
-    rules: Iterable[Registration], dump_folder: Path | None = None
+    rules: Iterable[Registration],
+    dump_folder: Path | None = None,
+    failures: dict[str, Error] | None = None,
 ) -> Iterator[tuple[str, Module]]:
-    """Yield each operator with its module. The errors of all broken rules come at the end."""
-    errors: dict[str, CompileError] = {}
+    """Yield each operator with its module.
+
+    The errors of broken rules go into `failures`, or without it are raised together at the end.
+    """
+    errors = {} if failures is None else failures
     rules = list(rules)
     for rule in progress.tracked(rules, len(rules), "compiling rules"):
         try:
             module = compile_rule(rule)
+            optimize(module, _dumper(dump_folder / rule.operator) if dump_folder else None)
+            _check_gradient_count(rule, module)
         except CompileError as error:
-            errors.setdefault(str(error), error)
-            continue
-        watch = _dumper(dump_folder / rule.operator) if dump_folder else None
-        yield rule.operator, optimize(module, watch)
-    if errors:
-        shown = list(errors)[:_MOST_ERRORS]
-        if len(errors) > len(shown):
-            shown.append(f"and {len(errors) - len(shown)} more")
+            errors[rule.operator] = error
+        else:
+            yield rule.operator, module
+    if errors and failures is None:
+        messages = list(dict.fromkeys(map(str, errors.values())))
+        shown, hidden = messages[:_MOST_ERRORS], len(messages) - _MOST_ERRORS
+        if hidden > 0:
+            shown.append(f"and {hidden} more; `irc export --keep-going` lists them all")
         raise CompileError("\n".join(shown)) from next(iter(errors.values()))
+
+
+def _check_gradient_count(rule: Registration, module: Module) -> None:
+    inputs = len(module.entry.params) - module.takes_self - 2
+    if wrong := result_counts(module.entry) - {inputs}:
+        raise CompileError(
+            f"{rule.file}:{rule.line}: the rule of {rule.operator} returns {min(wrong)} "
+            f"gradient(s) for {inputs} input(s); return a tuple with one for each input, "
+            "and None for an input that has no gradient"
+        )
 
 
 def _dumper(folder: Path) -> Callable[[str, Module], None]:

@@ -15,12 +15,7 @@ from pathlib import Path
 from irc.support.files import files_under, write_bytes
 
 STAMP = ".irc-stamp"
-SUFFIX = "_bprop.mindir"
 _PACKAGE = Path(__file__).resolve().parents[2]
-
-
-def rule_file(out: Path, operator: str) -> Path:
-    return out / f"{operator}{SUFFIX}"
 
 
 def _digest(parts: Iterable[tuple[str, bytes]]) -> str:
@@ -57,12 +52,12 @@ def _key(sources: str, imported: dict[str, bytes], outputs: dict[str, bytes]) ->
     return _digest([(sources, os.fsencode(search_path)), *imported.items(), *outputs.items()])
 
 
-def current_operators(out: Path, sources: str) -> list[str] | None:
-    """The operators that have rules, if the stamp shows that all their files are current."""
+def current_files(out: Path, sources: str) -> list[str] | None:
+    """The exported files, by their paths inside `out`, if the stamp shows that all are current."""
     try:
         stamp = json.loads((out / STAMP).read_bytes())
         imported = {path: _contents(path) for path in stamp["imported"] if os.path.isfile(path)}
-        outputs = {name: _contents(f"{out}{os.sep}{name}{SUFFIX}") for name in stamp["operators"]}
+        outputs = {name: _contents(f"{out}{os.sep}{name}") for name in stamp["files"]}
         return list(outputs) if stamp["key"] == _key(sources, imported, outputs) else None
     except (OSError, ValueError, TypeError, KeyError, RecursionError):
         return None
@@ -73,5 +68,5 @@ def write_stamp(
 ) -> None:
     modules = {str(path): b"+" + data for path, data in imported.items()}
     key = _key(sources, modules, {name: b"+" + data for name, data in outputs.items()})
-    stamp = {"key": key, "imported": list(modules), "operators": list(outputs)}
+    stamp = {"key": key, "imported": list(modules), "files": list(outputs)}
     write_bytes(out / STAMP, json.dumps(stamp).encode())

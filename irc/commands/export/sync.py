@@ -2,6 +2,7 @@
 
 Everything is compiled, then written under temporary names, before any file is replaced: a broken
 rule or a full disk changes nothing, and a killed export leaves each file old or new.
+Files are named here by their paths inside the folder.
 """
 
 import os
@@ -10,20 +11,17 @@ from contextlib import ExitStack, contextmanager, suppress
 from pathlib import Path
 
 from irc import collector
-from irc.commands.export.stamp import (
-    STAMP,
-    SUFFIX,
-    current_operators,
-    rule_file,
-    sources_digest,
-    write_stamp,
-)
+from irc.commands.export.stamp import STAMP, current_files, sources_digest, write_stamp
 from irc.errors import Error
 from irc.support.files import TEMPORARY, locked, make_folder, read_bytes, swapping
+from irc.support.rule_files import SUFFIX, operator_of, rule_name
 
 
 class Plan:
-    """How the files in `out` differ from the rules in `definitions`. Making one writes nothing."""
+    """How the files in `out` differ from the rules in `definitions`. Making one writes nothing.
+
+    With `keep_going`, what does not compile is listed in `failures` and keeps its old file.
+    """
 
     def __init__(
         self,
@@ -32,51 +30,54 @@ class Plan:
         operators: Sequence[str] = (),
         force: bool = False,
         dump_folder: Path | None = None,
+        keep_going: bool = False,
     ) -> None:
         self.definitions = definitions
         self.out = out
         self.whole = not operators
         self.compiled: dict[str, bytes] = {}
+        self.failures: dict[str, Error] = {}  # by operator, or by a source file that did not run
         self._imported: dict[Path, bytes] = {}
         self._sources = sources_digest(definitions)
-        known = None if force or dump_folder else current_operators(out, self._sources)
-        if known is None or not set(operators) <= set(known):
+        present = _exported_files(out)
+        asked = sorted(set(map(rule_name, operators)))
+        known = None if force or dump_folder else current_files(out, self._sources)
+        if known is None or not set(asked) <= set(known):
             with collector.paused():
-                known = self._compile(operators, dump_folder)
-        self.operators = sorted(set(operators)) or known
-        present = _exported_operators(out)
+                self._compile(operators, dump_folder, keep_going)
+            self.files = known = list(self.compiled)
+        else:
+            self.files = asked or known
         self.missing = [name for name in self.compiled if name not in present]
         self.stale = [
             name
             for name, data in self.compiled.items()
-            if name in present and read_bytes(rule_file(out, name)) != data
+            if name in present and read_bytes(out / name) != data
         ]
-        self.orphaned = sorted(present.difference(known)) if self.whole else []
+        is_complete = self.whole and not self.failures
+        self.orphaned = sorted(present.difference(known)) if is_complete else []
 
-    def _compile(self, operators: Sequence[str], dump_folder: Path | None) -> list[str]:
-        from irc.commands.export.build import compile_rules, select
+    def _compile(self, operators: Sequence[str], dump: Path | None, keep_going: bool) -> None:
+        from irc.commands.export.build import check_spellings, compile_rules, select
         from irc.frontend.registry import load_definitions
         from irc.mindir.writer import to_bytes
 
-        rules = load_definitions(self.definitions, self._imported)
-        if not rules:
+        failures = self.failures if keep_going else None
+        rules = load_definitions(self.definitions, self._imported, failures)
+        if not rules and not failures:
             raise Error(
                 f"{self.definitions}: no rule is registered there; "
                 "decorate one with `@bprop_getters.register(...)` or `@bprops.register(...)`"
             )
-        spellings: dict[str, str] = {}
-        for name, rule in rules.items():
-            if (other := spellings.setdefault(name.casefold(), name)) != name:
-                raise Error(
-                    f"{rule.file}:{rule.line}: {name} and {other} differ only in case, so they "
-                    "would share one file on macOS and Windows; rename one"
-                )
-        for name, module in compile_rules(select(rules, operators), dump_folder):
+        check_spellings(rules)
+        for name, module in compile_rules(select(rules, operators), dump, failures):
             try:
-                self.compiled[name] = to_bytes(module)
+                self.compiled[rule_name(name)] = to_bytes(module)
             except Error as error:
-                raise Error(f"{rules[name].file}:{rules[name].line}: {error}") from error
-        return list(rules)
+                located = Error(f"{rules[name].file}:{rules[name].line}: {error}")
+                if not keep_going:
+                    raise located from error
+                self.failures[name] = located
 
     def apply(self) -> list[str]:
         """Write what differs, and return the orphans that were irc's own and so were removed."""
@@ -90,32 +91,35 @@ class Plan:
     def _write(self) -> None:
         with ExitStack() as stack:
             for name, data in self.compiled.items():
-                path = rule_file(self.out, name)
+                path = self.out / name
                 if not path.exists() or read_bytes(path) != data:  # another export may have run
                     stack.enter_context(swapping(path)).write_bytes(data)
-        if self.whole and sources_digest(self.definitions) == self._sources:
+        if self.whole and not self.failures and sources_digest(self.definitions) == self._sources:
             with suppress(Error):  # without a stamp, the next run is only slower
                 write_stamp(self.out, self._sources, self._imported, self.compiled)
 
 
-def _exported_operators(out: Path) -> set[str]:
+def _exported_files(out: Path) -> set[str]:
+    return {name for name in _listed(out) if name.endswith(SUFFIX)}
+
+
+def _listed(folder: Path) -> list[str]:
     try:
-        names = os.listdir(out)
+        return os.listdir(folder)
     except FileNotFoundError:
-        return set()
+        return []
     except OSError as error:
-        raise Error(f"{out}: cannot list it: {error.strerror or error}") from error
-    return {name.removesuffix(SUFFIX) for name in names if name.endswith(SUFFIX)}
+        raise Error(f"{folder}: cannot list it: {error.strerror or error}") from error
 
 
-def _remove_if_ours(out: Path, operator: str) -> bool:
+def _remove_if_ours(out: Path, name: str) -> bool:
     from irc.mindir.reader import read
 
-    path = rule_file(out, operator)
+    path = out / name
     try:
         module = read(path)
         # A renamed copy is the user's doing, though irc made its bytes.
-        ours = module.producer == "irc" and module.operator == operator
+        ours = module.producer == "irc" and module.operator == operator_of(name)
         if ours and module.is_rule and not path.is_symlink():
             path.unlink()
     except (Error, OSError):

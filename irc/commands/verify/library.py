@@ -22,6 +22,7 @@ from irc.ops.cases import Case, case, normal, positive, uniform
 from irc.ops.samples import samples_of
 from irc.storage import load
 from irc.support import tree
+from irc.support.rule_files import rule_file, ruled_operators
 
 _SAMPLES_FOR_A_PRIMITIVE = 4
 
@@ -46,13 +47,12 @@ class Verifier:
     is_foreign: bool = False
 
     def rule_names(self) -> list[str]:
-        files = self.folder.glob("*_bprop.mindir")
-        return sorted(path.name.removesuffix("_bprop.mindir") for path in files)
+        return ruled_operators(self.folder)
 
     def verify(self, name: str) -> Verdict:
         source = self.sources.get(name)
         verdict = Verdict(name, convention=source.convention if source else None)
-        path = self.folder / f"{name}_bprop.mindir"
+        path = rule_file(self.folder, name)
         place = str(path) if path.exists() else "irc.ops"
         if source and not self.is_foreign:
             place = f"{source.file}:{source.line}"

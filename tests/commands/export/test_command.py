@@ -82,8 +82,8 @@ def test_an_edit_that_keeps_size_and_time_is_seen(exported):
         lambda stamp: "",
         lambda stamp: "[]",
         lambda stamp: "\0" * 9,
-        lambda stamp: json.dumps(stamp | {"operators": ["Plus", "Scale"]}),
-        lambda stamp: json.dumps(stamp | {"operators": 3, "imported": [None]}),
+        lambda stamp: json.dumps(stamp | {"files": ["Plus_bprop.mindir", "Scale_bprop.mindir"]}),
+        lambda stamp: json.dumps(stamp | {"files": 3, "imported": [None]}),
     ],
 )
 def test_a_damaged_stamp_hides_nothing(exported, damage):
@@ -143,6 +143,38 @@ def test_broken_rules_are_all_named_and_leave_every_file_as_it_was(exported):
     assert "helpers.py:2:" in report
     assert "`oops` is not defined" in report
     assert snapshot(exported.out) == before
+
+
+def test_keep_going_writes_the_rules_that_compile_and_lists_all_others(exported):
+    before = exported.files()
+    exported.edit("rules.py", "1.5", "2.5")
+    exported.edit("helpers.py", "value * by", "print(by)")
+    broken = "@bprops.register('B{0}')\ndef b{0}(x, out, dout):\n    return (oops{0},)\n"
+    rules = "from irc import bprops\n" + "".join(map(broken.format, range(12)))
+    (exported.defs / "more.py").write_text(rules)
+    (exported.defs / "crash.py").write_text("raise ValueError('at import')")
+    report = exported.export("--keep-going", status=2)
+    assert all(f"B{k}: " in report and f"`oops{k}`" in report for k in range(12))
+    assert "crash.py:1: ValueError: at import" in report
+    assert exported.changed_since(before) == ["Plus_bprop.mindir", "Sum_bprop.mindir"]
+    assert exported.files()["Scale_bprop.mindir"] == before["Scale_bprop.mindir"]
+    exported.export("--keep-going", status=2)  # no stamp hides the failures
+
+
+@pytest.mark.parametrize(
+    "result", ["(dout,)", "-dout", "dout, dout, None", "(x, y) if x.ndim else [dout]", "None"]
+)
+def test_a_wrong_number_of_gradients_is_refused(project, result):
+    project.edit("rules.py", "return dout, dout * 1.5", f"return {result}  #")
+    assert "for 2 input(s)" in project.export(status=2)
+
+
+def test_the_second_spelling_of_a_name_gets_a_file_of_its_own(project):
+    project.edit("rules.py", '"Sum"', '"shape"')
+    project.edit("rules.py", '"Plus"', '"Shape"')
+    project.export()
+    assert {"Shape_bprop.mindir", "shape-alias_bprop.mindir"} < set(project.files())
+    project.export("--check", "--force")
 
 
 def test_a_mistyped_operator_suggests_the_nearest(project):
