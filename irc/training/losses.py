@@ -1,14 +1,22 @@
-"""Losses to attach to a model's output. Each is a mean, as PyTorch's are by default."""
+"""Choosing what a step differentiates: a built-in loss, the model's own, or its outputs.
 
+Each built-in loss is a mean, as PyTorch's are by default.
+"""
+
+import math
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
-from irc import core, dtypes
-from irc.core import Array, Tensor
+from irc import core, dims, dtypes
+from irc.core import Tensor
 from irc.core.tensor import Type
-from irc.errors import ArgumentError
+from irc.errors import ArgumentError, GradientError
 from irc.onnx.importer.operators.activations import softplus
 from irc.onnx.importer.operators.losses import softmax_cross_entropy
+from irc.training.logits import SIGMOID, SOFTMAX, class_axis, logits_of
+from irc.training.options import Options
+from irc.training.step import GRAD, LABELS, LOSS, Step, floats
+from irc.training.targets import matching
 
 IGNORED_LABEL = -100
 
@@ -16,57 +24,115 @@ IGNORED_LABEL = -100
 @dataclass
 class Loss:
     labels: Type
-    of_labels: Callable[[Array], Array]
+    of_labels: Callable[[Tensor], tuple[Tensor, Tensor]]  # the mean, and its number of terms
     description: str
 
 
-def _logits(y: Tensor, squashing: str, **params: int) -> tuple[Array, str]:
-    """A model may end in the function that the loss applies itself; it is not applied twice."""
-    equation = y.equation
-    if equation and equation.primitive.name == squashing and equation.params == params:
-        return equation.inputs[0], f"the logits before its {squashing}"
-    return y, "its logits"
+def _mean_cross_entropy(scores: Tensor, labels: Tensor) -> tuple[Tensor, Tensor]:
+    flat = labels.flatten()
+    rows = core.reshape(scores, (flat.shape[0], scores.shape[-1]))
+    loss = softmax_cross_entropy(rows, flat, ignore_index=IGNORED_LABEL)[0]
+    return loss, core.reduce_sum(flat != IGNORED_LABEL)
 
 
-def _class_axis(y: Tensor) -> int:
-    """Images are (N, classes, ...), and a language model's scores (N, tokens, classes)."""
-    is_fixed = [isinstance(size, int) for size in y.shape]
-    if y.ndim > 3 or (y.ndim == 3 and is_fixed[1] and not is_fixed[2]):
-        return 1
-    return -1
-
-
-def cross_entropy(y: Tensor, class_axis: int | None) -> Loss:
-    if not y.ndim:
-        raise ArgumentError("cross-entropy needs an axis of classes, but the output is a scalar")
-    axis = core.normalize_axis(_class_axis(y) if class_axis is None else class_axis, y.ndim)
-    logits, source = _logits(y, "Softmax", axis=axis)
+def cross_entropy(y: Tensor, options: Options) -> Loss:
+    given = options.class_axis
+    axis = class_axis(y) if given is None else core.normalize_axis(given, y.ndim)
+    logits, source = logits_of(y, SOFTMAX, axis, options.output_holds)
     scores = core.moveaxis(logits, axis, -1)
-
-    def of_labels(labels: Array) -> Array:
-        flat = labels.flatten()
-        rows = core.reshape(scores, (flat.shape[0], y.shape[axis]))
-        return softmax_cross_entropy(rows, flat, ignore_index=IGNORED_LABEL)[0]
-
-    description = f"cross-entropy of {source}, with the classes on axis {axis}"
-    return Loss(Type(dtypes.INT64, scores.shape[:-1]), of_labels, description)
+    return Loss(
+        Type(dtypes.INT64, scores.shape[:-1]),
+        lambda labels: _mean_cross_entropy(scores, labels),
+        f"cross-entropy of {source}, with the classes on axis {axis}",
+    )
 
 
-def mean_squared_error(y: Tensor, class_axis: int | None) -> Loss:
-    def of_labels(labels: Array) -> Array:
-        return core.cast(core.reduce_mean(core.square(core.widen(y) - labels)), y.dtype)
+def causal_lm(y: Tensor, options: Options) -> Loss:
+    if y.ndim < 2:
+        raise ArgumentError(f"causal-lm needs (..., tokens, vocabulary), got {y.describe()}")
+    logits, source = logits_of(y, SOFTMAX, y.ndim - 1, options.output_holds)
+
+    def of_labels(labels: Tensor) -> tuple[Tensor, Tensor]:
+        # Shifting the labels, and ignoring the last position, spares a copy of the logits.
+        end = core.full((*labels.shape[:-1], 1), IGNORED_LABEL, labels.dtype)
+        shifted = core.slice_axis(core.concat([labels, end], -1), -1, 1, labels.shape[-1])
+        return _mean_cross_entropy(logits, shifted)
+
+    description = f"cross-entropy of {source} against the next token's label"
+    return Loss(Type(dtypes.INT64, y.shape[:-1]), of_labels, description)
+
+
+def _mean(terms: Tensor, dtype: dtypes.DType) -> tuple[Tensor, Tensor]:
+    return core.cast(core.reduce_mean(terms), dtype), core.asarray(math.prod(terms.shape))
+
+
+def mean_squared_error(y: Tensor, options: Options) -> Loss:
+    def of_labels(labels: Tensor) -> tuple[Tensor, Tensor]:
+        return _mean(core.square(core.widen(y) - labels), y.dtype)
 
     return Loss(y.type, of_labels, "mean squared error")
 
 
-def binary_cross_entropy(y: Tensor, class_axis: int | None) -> Loss:
-    logits, source = _logits(y, "Sigmoid")
+def binary_cross_entropy(y: Tensor, options: Options) -> Loss:
+    logits, source = logits_of(y, SIGMOID, None, options.output_holds)
 
-    def of_labels(labels: Array) -> Array:
+    def of_labels(labels: Tensor) -> tuple[Tensor, Tensor]:
         wide = core.widen(logits)
-        return core.cast(core.reduce_mean(softplus(wide) - wide * labels), y.dtype)
+        return _mean(softplus(wide) - wide * labels, y.dtype)
 
     return Loss(y.type, of_labels, f"binary cross-entropy of {source}")
 
 
-LOSSES = {"cross-entropy": cross_entropy, "mse": mean_squared_error, "bce": binary_cross_entropy}
+_LOSSES = {
+    "cross-entropy": cross_entropy,
+    "causal-lm": causal_lm,
+    "mse": mean_squared_error,
+    "bce": binary_cross_entropy,
+}
+
+
+def attach_objective(step: Step, options: Options) -> Step:
+    """The step with a cotangent for each output that is differentiated."""
+    candidates = list(floats(step.outputs))
+    picked = [k for p in options.of for k in matching(p, [candidates], "--of", "float output")]
+    names = list(dict.fromkeys(picked or candidates))
+    if not names:
+        raise GradientError("it has no float output to differentiate")
+    first, y = names[0], step.outputs[names[0]]
+    if options.loss is not None:
+        if len(picked) > 1:
+            raise ArgumentError(f"a loss takes one output, but --of names {len(picked)}")
+        return _with_loss(step, first, _LOSSES[str(options.loss)](y, options))
+    if len(names) == 1 and dtypes.is_float(y.dtype) and dims.same_shape(y.shape or (1,), (1,)):
+        return replace(
+            step,
+            outputs={first: y},
+            cotangents={first: core.ones_like(y)},
+            sinks=names,
+            objective=f"the output {first!r}, as the loss",
+        )
+    if options.of:
+        step = replace(step, outputs={name: step.outputs[name] for name in names})
+    return _with_cotangents(step, names)
+
+
+def _with_loss(step: Step, name: str, loss: Loss) -> Step:
+    step, labels = step.with_input(LABELS, loss.labels)
+    value, count = loss.of_labels(labels)
+    return replace(
+        step,
+        outputs={LOSS: value},
+        cotangents={LOSS: core.ones_like(value)},
+        count=count,
+        sinks=[name],
+        objective=f"a loss on the output {name!r}: {loss.description}",
+    )
+
+
+def _with_cotangents(step: Step, names: list[str]) -> Step:
+    cotangents = {}
+    for name in names:
+        step, cotangents[name] = step.with_input(name + GRAD, step.outputs[name].type)
+    described = ", ".join(f"{name!r} (with the input {name + GRAD!r})" for name in names)
+    noun = "outputs" if names[1:] else "output"
+    return replace(step, cotangents=cotangents, sinks=names, objective=f"the {noun} {described}")

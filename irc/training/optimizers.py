@@ -1,97 +1,93 @@
-"""One step of an optimizer, by the formulas and with the defaults of PyTorch's."""
+"""The last stages of a step: clipping, and an optimizer with PyTorch's formulas and defaults."""
 
+import functools
 import math
-from collections.abc import Callable, Mapping
-from dataclasses import dataclass
+from dataclasses import replace
 
 from irc import core, dtypes
-from irc.core import Array, Tensor
+from irc.core import Tensor
 from irc.core.tensor import Type
-from irc.errors import ArgumentError, did_you_mean
+from irc.errors import ArgumentError
+from irc.training.options import Options
+from irc.training.step import LEARNING_RATE, Step, Tensors, listed, zeros
+from irc.training.targets import matching
 
-OPTIMIZERS = ("sgd", "adam", "adamw")
 STEP_COUNT = "adam_step"
 VELOCITY, FIRST_MOMENT, SECOND_MOMENT = ".sgd_velocity", ".adam_m", ".adam_v"
-NEW = "_new"  # the output NAME_new is the next step's input NAME
-
-NewState = Callable[[str, Type], Tensor]  # declares an input that starts as zeros
+_CLIP_EPSILON = 1e-6  # PyTorch adds this to the norm
 
 
 def is_state(name: str) -> bool:
     return name == STEP_COUNT or name.endswith((VELOCITY, FIRST_MOMENT, SECOND_MOMENT))
 
 
-@dataclass(frozen=True)
-class Optimizer:
-    name: str
-    momentum: float | None = None
-    betas: tuple[float, float] | None = None
-    eps: float | None = None
-    weight_decay: float | None = None
+def clip(step: Step, options: Options) -> Step:
+    """The step with its gradients scaled down together, if their joint norm is over the limit."""
+    if options.clip_norm is None:
+        return step
+    wide = {name: core.widen(g) for name, g in step.gradients.items()}
+    squares = [core.reduce_sum(core.real(g * core.conj(g))) for g in wide.values()]
+    norm = core.sqrt(functools.reduce(core.add, squares))
+    factor = core.minimum(options.clip_norm / (norm + _CLIP_EPSILON), 1)
+    clipped = {k: core.cast(g * factor, step.gradients[k].dtype) for k, g in wide.items()}
+    return replace(step, gradients=clipped)
 
-    def __post_init__(self) -> None:
-        if self.name not in OPTIMIZERS:
-            hint = did_you_mean(str(self.name), OPTIMIZERS)
-            raise ArgumentError(
-                f"the optimizer must be sgd, adam or adamw, got {self.name!r}{hint}"
-            )
-        for setting in ("betas", "eps") if self.name == "sgd" else ("momentum",):
-            if getattr(self, setting) is not None:
-                raise ArgumentError(f"{self.name} has no setting {setting}")
-        if self.betas is not None and len(self.betas) != 2:
-            raise ArgumentError(f"betas must be two numbers, got {self.betas}")
-        if not all(0 <= rate < 1 for rate in (self.momentum or 0, *(self.betas or ()))):
-            raise ArgumentError("momentum and betas must be at least 0 and less than 1")
-        if not all(0 <= (value or 0) < math.inf for value in (self.eps, self.weight_decay)):
-            raise ArgumentError("eps and the weight decay may not be negative")
 
-    def step(
-        self,
-        weights: Mapping[str, Tensor],
-        gradients: Mapping[str, Tensor],
-        rate: Tensor,
-        new_state: NewState,
-    ) -> dict[str, Tensor]:
-        """The next value of each weight, and then of each piece of state, by name."""
-        updated: dict[str, Tensor] = {}
-        state: dict[str, Tensor] = {}
+def update(step: Step, options: Options) -> Step:
+    """The step with the next value of each weight and piece of state in place of its gradients."""
+    if options.optimizer is None:
+        return replace(step, updates={})
+    if others := [name for name in step.gradients if name not in step.weights]:
+        raise ArgumentError(f"an optimizer updates only weights, not {listed(others)}")
+    step, rate = step.with_input(LEARNING_RATE, Type(dtypes.FLOAT32, ()))
+    weights = {name: core.widen(step.weights[name]) for name in step.gradients}
+    gradients = {name: core.widen(gradient) for name, gradient in step.gradients.items()}
+    for name, decay in _decays(list(weights), options).items():
+        if options.optimizer == "adamw":
+            weights[name] *= 1 - core.cast(rate, weights[name].dtype) * decay
+        else:
+            gradients[name] += decay * weights[name]
+    method = _sgd if options.optimizer == "sgd" else _adam
+    step, directions, state = method(step, gradients, options)
+    updated = {
+        name: core.cast(weight - rate * directions[name], step.weights[name].dtype)
+        for name, weight in weights.items()
+    }
+    return replace(step, gradients={}, updates={**updated, **state, **step.updates})
 
-        def advance(name: str, like: Type, rule: Callable[[Array], Array]) -> Array:
-            state[name] = rule(new_state(name, like))
-            return state[name]
 
-        direction = self._sgd(advance) if self.name == "sgd" else self._adam(advance)
-        decay = (
-            (0.01 if self.name == "adamw" else 0)
-            if self.weight_decay is None
-            else self.weight_decay
-        )
-        for name, gradient in gradients.items():
-            weight, gradient = core.widen(weights[name]), core.widen(gradient)
-            if decay and self.name == "adamw":
-                weight = weight * (1 - core.cast(rate, weight.dtype) * decay)
-            elif decay:
-                gradient = gradient + decay * weight
-            updated[name] = core.cast(
-                weight - rate * direction(name, gradient), weights[name].dtype
-            )
-        return updated | state
+def _decays(names: list[str], options: Options) -> dict[str, float]:
+    exempt = {k for p in options.no_decay for k in matching(p, [names], "--no-decay", "target")}
+    default = 0.01 if options.optimizer == "adamw" else 0
+    decay = default if options.weight_decay is None else options.weight_decay
+    return {name: decay for name in names if decay and name not in exempt}
 
-    def _sgd(self, advance: Callable[..., Array]) -> Callable[[str, Array], Array]:
-        if not self.momentum:
-            return lambda name, g: g
-        return lambda name, g: advance(name + VELOCITY, g.type, lambda v: self.momentum * v + g)
 
-    def _adam(self, advance: Callable[..., Array]) -> Callable[[str, Array], Array]:
-        (b1, b2), eps = self.betas or (0.9, 0.999), 1e-8 if self.eps is None else self.eps
-        count = advance(STEP_COUNT, Type(dtypes.INT64, ()), lambda count: count + 1)
-        steps = core.cast(count, dtypes.FLOAT64)  # in float32, 1 - 0.999 has four good digits
-        unbias = [1 / (1 - core.exp(steps * math.log(b))) if b else 1 for b in (b1, b2)]
+def _sgd(step: Step, gradients: Tensors, options: Options) -> tuple[Step, Tensors, Tensors]:
+    """The step with the state declared, the direction of each weight, and the next state."""
+    if not options.momentum:
+        return step, gradients, {}
+    step = step.with_weights({name + VELOCITY: zeros(g) for name, g in gradients.items()})
+    moved = {k: options.momentum * step.weights[k + VELOCITY] + g for k, g in gradients.items()}
+    return step, moved, {name + VELOCITY: velocity for name, velocity in moved.items()}
 
-        def direction(name: str, g: Array) -> Array:
-            m = advance(name + FIRST_MOMENT, g.type, lambda m: b1 * m + (1 - b1) * g)
-            v = advance(name + SECOND_MOMENT, g.type, lambda v: b2 * v + (1 - b2) * (g * g))
-            first, second = (core.cast(factor, g.dtype) for factor in unbias)
-            return m * first / (core.sqrt(v * second) + eps)
 
-        return direction
+def _adam(step: Step, gradients: Tensors, options: Options) -> tuple[Step, Tensors, Tensors]:
+    (b1, b2), eps = options.betas or (0.9, 0.999), 1e-8 if options.eps is None else options.eps
+    moments = {
+        name + suffix: zeros(g)
+        for name, g in gradients.items()
+        for suffix in (FIRST_MOMENT, SECOND_MOMENT)
+    }
+    step = step.with_weights({STEP_COUNT: zeros(Type(dtypes.INT64, ())), **moments})
+    state: dict[str, Tensor] = {STEP_COUNT: step.weights[STEP_COUNT] + 1}
+    steps = core.cast(state[STEP_COUNT], dtypes.FLOAT64)  # float32's 1 - 0.999 has four good digits
+    unbias = [1 / (1 - core.exp(steps * math.log(b))) if b else 1 for b in (b1, b2)]
+    directions = {}
+    for name, g in gradients.items():
+        m = state[name + FIRST_MOMENT] = b1 * step.weights[name + FIRST_MOMENT] + (1 - b1) * g
+        v = b2 * step.weights[name + SECOND_MOMENT] + (1 - b2) * (g * g)
+        state[name + SECOND_MOMENT] = v
+        first, second = (core.cast(factor, g.dtype) for factor in unbias)
+        directions[name] = m * first / (core.sqrt(v * second) + eps)
+    return step, directions, state

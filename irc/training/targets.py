@@ -1,9 +1,10 @@
 """Choosing what a model is differentiated with respect to."""
 
-from collections.abc import Callable, Collection, Iterable, Sequence
+from collections.abc import Callable, Collection, Iterable, Mapping, Sequence
 from fnmatch import fnmatchcase
 
 from irc import dtypes
+from irc.core.spec import Spec
 from irc.errors import ArgumentError, did_you_mean
 from irc.runtime.model import Model
 
@@ -22,10 +23,14 @@ def matching(pattern: str, groups: Iterable[Collection[str]], option: str, what:
 
 
 def choose_targets(
-    model: Model, wrt: Sequence[str], freeze: Sequence[str], inner_names: Names
+    model: Model,
+    inputs: Mapping[str, Spec],
+    wrt: Sequence[str],
+    freeze: Sequence[str],
+    inner_names: Names,
 ) -> list[str]:
     """A pattern means weights and inputs if it can, so `conv1.*` takes no running statistics."""
-    floats = [name for name, spec in model.inputs.items() if dtypes.is_inexact(spec.dtype)]
+    floats = [name for name, spec in inputs.items() if dtypes.is_inexact(spec.dtype)]
     stored = [
         k for k, v in {**model.weights, **model.constants}.items() if dtypes.is_inexact(v.dtype)
     ]
@@ -35,8 +40,8 @@ def choose_targets(
         yield inner_names()
 
     for pattern in wrt:
-        if pattern in model.inputs and pattern not in floats:
-            dtype = model.inputs[pattern].dtype
+        if pattern in inputs and pattern not in floats:
+            dtype = inputs[pattern].dtype
             raise ArgumentError(f"the input {pattern!r} is {dtype}, so it has no gradient")
     what = "float weight, input or inner tensor"
     named = [name for pattern in wrt for name in matching(pattern, groups(), "--wrt", what)]

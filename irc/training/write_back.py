@@ -19,8 +19,9 @@ from irc.onnx.model import OnnxModel, read_proto
 from irc.runtime.model import Model, conformed
 from irc.support import files
 from irc.support.array_files import read_arrays
-from irc.training.gradient import GRAD, LABELS, LEARNING_RATE, LOSS, as_model
-from irc.training.optimizers import NEW, is_state
+from irc.training.gradient import as_model
+from irc.training.optimizers import is_state
+from irc.training.step import GRAD, LABELS, LEARNING_RATE, LOSS, NEW
 
 _ALIGNMENT = 4096  # lets a runtime map a tensor from the data file
 _LITTLE_ENDIAN = b"\x01"  # how a MindIR data file starts; to ONNX it is padding

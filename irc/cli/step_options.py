@@ -1,0 +1,84 @@
+"""The options that describe a training step, which `irc grad` and `irc train` share."""
+
+import warnings
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager
+from pathlib import Path
+from typing import Any
+
+import click
+
+Decorator = Callable[[Any], Any]
+
+
+def globs(name: str, text: str) -> Decorator:
+    return click.option(name, multiple=True, metavar="GLOB", help=f"{text} Repeatable.")
+
+
+def _specs(context: click.Context, parameter: click.Parameter, texts: Sequence[str]) -> Any:
+    from irc.cli.lower import _declaration
+
+    return dict(map(_declaration, texts)) or None
+
+
+class _Loss(click.Choice):  # type: ignore[type-arg]
+    """A built-in loss, or FILE.py:NAME."""
+
+    def convert(self, value: Any, param: click.Parameter | None, ctx: click.Context | None) -> Any:
+        return value if ".py" in value else super().convert(value, param, ctx)
+
+
+_OPTIONS = [
+    globs("--wrt", "Weights, inputs or inner tensors to take instead of the trainable weights."),
+    globs("--freeze", "Targets to leave out."),
+    globs("--of", "The outputs to differentiate, if not all."),
+    click.option(
+        "--loss",
+        type=_Loss(["cross-entropy", "causal-lm", "mse", "bce"]),
+        metavar="NAME",
+        help="Attach cross-entropy, causal-lm, mse or bce, and an input `labels`; or FILE.py:NAME, "
+        "a function of the model and its inputs.",
+    ),
+    click.option(
+        "--input",
+        "inputs",
+        multiple=True,
+        metavar="NAME:DTYPE:DIMS",
+        callback=_specs,
+        help="An input of a loss written in Python, or the type of one of the model's. Repeatable.",
+    ),
+    click.option("--class-axis", type=int, help="The axis of the classes, for cross-entropy."),
+    click.option(
+        "--output-holds",
+        type=click.Choice(["logits", "probabilities"]),
+        help="What the output holds, where irc cannot tell.",
+    ),
+    click.option("--momentum", type=float, help="For sgd.  [default: 0]"),
+    click.option("--betas", type=float, nargs=2, help="For adam and adamw.  [default: 0.9 0.999]"),
+    click.option("--eps", type=float, help="For adam and adamw.  [default: 1e-8]"),
+    click.option("--weight-decay", type=float, help="[default: 0.01 for adamw, else 0]"),
+    globs("--no-decay", "Targets without weight decay."),
+    click.option("--clip-norm", type=float, help="Scale the gradients down to this joint norm."),
+    click.option(
+        "--rules",
+        multiple=True,
+        type=click.Path(path_type=Path),
+        metavar="DIR",
+        help="Rule files to take before the built-in ones. Repeatable.",
+    ),
+]
+
+
+def step_options(command: Any) -> Any:
+    for option in reversed(_OPTIONS):
+        command = option(command)
+    return command
+
+
+@contextmanager
+def showing_warnings() -> Iterator[None]:
+    """Print the block's warnings after it, each as one line."""
+    with warnings.catch_warnings(record=True) as caught:
+        yield
+    for warning in caught:
+        click.echo(f"warning: {warning.message}", err=True)

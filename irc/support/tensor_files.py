@@ -1,0 +1,52 @@
+"""Named arrays in safetensors files, with a few strings beside them."""
+
+from collections.abc import Mapping
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from irc.errors import Error, FormatError
+from irc.support import files
+
+SUFFIX = ".safetensors"
+Arrays = dict[str, np.ndarray[Any, Any]]
+
+
+def write(
+    path: files.StrPath, arrays: Mapping[str, Any], metadata: Mapping[str, str] | None = None
+) -> None:
+    import os
+
+    from safetensors import SafetensorError
+    from safetensors.numpy import save_file
+
+    # The library reads an array's memory as it lies, whatever its strides.
+    plain = {name: np.asarray(array, order="C") for name, array in arrays.items()}
+    with files.replacing(path) as temporary:
+        mode = temporary.stat().st_mode
+        try:
+            save_file(plain, temporary, dict(metadata) if metadata else None)
+        except SafetensorError as error:
+            raise Error(f"{path}: cannot write it: {error}") from error
+        temporary.chmod(mode)  # the library makes a new file that only its owner may read
+        with temporary.open("rb+") as file:
+            os.fsync(file.fileno())
+
+
+def read(path: files.StrPath) -> tuple[Arrays, dict[str, str]]:
+    """The arrays and the metadata."""
+    from safetensors import SafetensorError, safe_open
+
+    try:
+        with Path(path).open("rb") as start:
+            if start.read(23) == b"version https://git-lfs":
+                raise FormatError(f"{path}: it is a Git LFS pointer; run `git lfs pull`")
+        with safe_open(path, "numpy") as file:
+            return {name: file.get_tensor(name) for name in file.keys()}, file.metadata() or {}  # noqa: SIM118
+    except OSError as error:
+        raise Error(f"{path}: cannot read it: {error.strerror or error}") from error
+    except (SafetensorError, TypeError, ValueError, AttributeError) as error:
+        raise FormatError(
+            f"{path}: it is damaged, or no safetensors file: {error!s:.120}"
+        ) from error
