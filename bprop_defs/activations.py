@@ -3,7 +3,7 @@
 from irc import bprop_getters, bprops
 from irc import functional as F
 from irc import ops as P
-from irc.ops.activations.operators import SELU_ALPHA, SELU_SCALE
+from irc.nn.activations import SELU_ALPHA, SELU_SCALE
 
 INFINITY = float("inf")
 

@@ -81,6 +81,28 @@ class Tensor:
         __mul__: Any
         __neg__: Any
         __invert__: Any
+        __radd__: Any
+        __rsub__: Any
+        __rmul__: Any
+        __truediv__: Any
+        __rtruediv__: Any
+        __floordiv__: Any
+        __mod__: Any
+        __pow__: Any
+        __matmul__: Any
+        __rmatmul__: Any
+        __and__: Any
+        __rand__: Any
+        __or__: Any
+        __ror__: Any
+        __xor__: Any
+        __abs__: Any
+        __lt__: Any
+        __le__: Any
+        __gt__: Any
+        __ge__: Any
+        __getitem__: Any
+        __iter__: Any
 
 
 def constant(value: NDArray, *, weak: bool = False) -> Tensor:

@@ -1,4 +1,4 @@
-"""The longer bodies of the operators that `newer` lists."""
+"""The longer bodies of the operators that `operators_2_10` lists."""
 
 import math
 from collections.abc import Callable
@@ -13,6 +13,7 @@ from irc.errors import UnsupportedError
 from irc.eval import scalars
 from irc.eval.values import is_symbolic
 from irc.mindspore.enums import decoded
+from irc.nn import activations, normalization, norms
 
 
 def converted(x: Array, dtype: Any, default: Any = None) -> Array:
@@ -56,23 +57,13 @@ def dense(x: Array, w: Array, bias: Any) -> Array:
     return y if bias is None else y + bias
 
 
-def standardized(x: Array, axes: Any, epsilon: float) -> tuple[Array, Array, Array]:
-    wide = core.widen(x)
-    mean = core.reduce_mean(wide, axes, True)
-    scale = core.rsqrt(core.reduce_mean(core.square(wide - mean), axes, True) + epsilon)
-    return core.cast((wide - mean) * scale, x.dtype), mean, scale
-
-
 def group_norm(x: Array, groups: int, gamma: Array, beta: Array, epsilon: float) -> Any:
-    grouped = core.reshape(x, (x.shape[0], groups, math.prod(x.shape[1:]) // groups))
-    y, mean, scale = standardized(grouped, 2, epsilon)
-    gamma, beta = (core.reshape(p, (-1, *[1] * (x.ndim - 2))) for p in (gamma, beta))
-    return core.reshape(y, x.shape) * gamma + beta, core.squeeze(mean, 2), core.squeeze(scale, 2)
+    return tuple(normalization.group_norm(x, groups, gamma, beta, epsilon))
 
 
 def layer_norm(x: Array, shape: Any, gamma: Array, beta: Array, epsilon: float) -> Any:
-    y, mean, scale = standardized(x, range(-len(shape), 0), epsilon)
-    return y * gamma + beta, mean, scale
+    _, mean, inverse_std = normalization.layer_norm(x, gamma, beta, -len(shape), epsilon)
+    return ops.LayerNorm(-len(shape), -len(shape), epsilon)(x, gamma, beta)[0], mean, inverse_std
 
 
 def deviation(x: Array, axes: Any, unbiased: bool, keep_dims: bool) -> tuple[Array, Array]:
@@ -86,9 +77,7 @@ def deviation(x: Array, axes: Any, unbiased: bool, keep_dims: bool) -> tuple[Arr
 def norm(
     x: Array, *, axis: Any, p: int = 2, keep_dims: bool = False, epsilon: float = 1e-12
 ) -> Any:
-    total = core.reduce_sum(core.absolute(x) ** p, some_axes(axis), keep_dims)
-    is_zero = total == 0  # where the root has no derivative
-    return core.maximum(core.where(is_zero, 0, core.where(is_zero, 1, total) ** (1 / p)), epsilon)
+    return core.cast(core.maximum(norms.norm(x, p, some_axes(axis), keep_dims), epsilon), x.dtype)
 
 
 def cross(a: Array, b: Array, axis: int) -> Array:
@@ -184,11 +173,7 @@ def embedding(ids: Array, table: Array, padding: Any, max_norm: Any, _: Any, sca
 
 
 def gelu(x: Array, approximate: int) -> Array:
-    return ops.GeLU()(x) if approximate else x * (1 + core.erf(x / math.sqrt(2))) / 2
-
-
-def elu(x: Array, alpha: float) -> Array:
-    return core.where(x > 0, x, alpha * core.expm1(core.where(x > 0, 0, x)))
+    return ops.GeLU()(x) if approximate else core.cast(activations.gelu(core.widen(x)), x.dtype)
 
 
 def extreme_position(find: Callable[..., Array]) -> Callable[..., Array]:

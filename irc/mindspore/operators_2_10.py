@@ -16,6 +16,7 @@ from irc.eval import comparisons, scalars, sequences
 from irc.eval.language import BUILTINS
 from irc.mindspore import compositions as made
 from irc.mindspore.enums import decoded
+from irc.nn import activations
 
 _SCALAR_NAMES = {"Eq": "equal", "Lt": "less", "Le": "less_equal", "Gt": "greater"}
 _SCALAR_NAMES |= {"Ge": "greater_equal", "FloorDiv": "floordiv", "Pow": "pow", "Usub": "negative"}
@@ -109,8 +110,8 @@ FUNCTIONS: dict[str, Callable[..., Any]] = {
     "Angle": lambda z: core.atan2(core.imag(z), core.real(z)),
     "Polar": lambda r, angle: core.make_complex(r * core.cos(angle), r * core.sin(angle)),
     "GeluExt": made.gelu,
-    "EluExt": made.elu,
-    "LeakyReLUExt": lambda x, slope: core.where(x > 0, x, x * slope),
+    "EluExt": lambda x, alpha: ops.Elu(alpha)(x),
+    "LeakyReLUExt": activations.leaky_relu,
     "SoftplusExt": lambda x, beta, linear_from: core.where(
         x * beta > linear_from, x, ops.Softplus()(x * beta) / beta
     ),

@@ -8,7 +8,7 @@ from irc.core import Array
 from irc.core.primitives.windows import Window
 from irc.dims import Shape
 from irc.errors import ArgumentError
-from irc.nn.checks import ranked, shaped, sizes_of
+from irc.nn.checks import checked, shaped, sizes_of
 from irc.nn.precision import floating, like
 from irc.ops.attributes import Converter, ints, one_of
 from irc.ops.base import pullback
@@ -80,28 +80,19 @@ def spatial_sizes(shape: Any, data_format: str, name: str = "the shape") -> Shap
 
 
 def channel_axis(x: Array, data_format: str) -> int:
-    rank = ranked(x, 2).ndim
+    rank = checked(x, "x", min_rank=2).ndim
     return rank - 1 if data_format == "NHWC" else 1
-
-
-def per_channel(vector: Array, x: Array, axis: int, name: str) -> Array:
-    """One value for each channel, shaped to broadcast against x."""
-    return core.expand_dims(shaped(vector, [x.shape[axis]], name), range(1, x.ndim - axis))
-
-
-def other_axes(x: Array, axis: int) -> tuple[int, ...]:
-    return core.replace_at(range(x.ndim), axis)
 
 
 def gradients(function: Callable[..., Array], inputs: Sequence[Array], dy: Array) -> Any:
     """`pullback` for a gradient operator, which checks that `dy` fits the result."""
 
-    def checked(*values: Array) -> Array:
+    def fitted(*values: Array) -> Array:
         y = function(*values)
         shaped(dy, y.shape, "the gradient")
         return core.cast(y, dy.dtype)
 
-    return pullback(checked, inputs, dy)
+    return pullback(fitted, inputs, dy)
 
 
 def transposed(linear: Callable[[Array], Array], shape: Any, dy: Array) -> Array:

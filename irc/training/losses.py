@@ -11,8 +11,8 @@ from irc import core, dims, dtypes
 from irc.core import Tensor
 from irc.core.tensor import Type
 from irc.errors import ArgumentError, GradientError
-from irc.onnx.importer.operators.activations import softplus
-from irc.onnx.importer.operators.losses import softmax_cross_entropy
+from irc.nn import losses as nn
+from irc.nn.activations import softplus
 from irc.training.logits import SIGMOID, SOFTMAX, class_axis, logits_of
 from irc.training.options import Options
 from irc.training.step import GRAD, LABELS, LOSS, Step, floats
@@ -31,7 +31,7 @@ class Loss:
 def _mean_cross_entropy(scores: Tensor, labels: Tensor) -> tuple[Tensor, Tensor]:
     flat = labels.flatten()
     rows = core.reshape(scores, (flat.shape[0], scores.shape[-1]))
-    loss = softmax_cross_entropy(rows, flat, ignore_index=IGNORED_LABEL)[0]
+    loss = core.cast(nn.cross_entropy(rows, flat, IGNORED_LABEL), rows.dtype)
     return loss, core.reduce_sum(flat != IGNORED_LABEL)
 
 

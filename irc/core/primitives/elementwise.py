@@ -431,5 +431,9 @@ def invert(x: Array) -> Array:
 
 
 def widen(x: Any) -> Any:
-    """float16 as float32, for a formula whose intermediate values float16 cannot hold."""
-    return cast(x, dtypes.FLOAT32) if isinstance(x, Tensor) and x.dtype == dtypes.FLOAT16 else x
+    """Half precision as float32, for a formula whose intermediate values it cannot hold."""
+    return (
+        cast(x, dtypes.accumulator(x.dtype))
+        if isinstance(x, Tensor) and dtypes.is_half(x.dtype)
+        else x
+    )

@@ -12,7 +12,7 @@ from irc import core, dims
 from irc.core import Array
 from irc.core.primitives import fused
 from irc.errors import ArgumentError
-from irc.nn.checks import as_float, ranked, shaped
+from irc.nn.checks import as_float, checked, shaped
 from irc.nn.precision import on_floats, on_reals
 from irc.nn.random import uniform
 from irc.ops.attributes import number, within
@@ -73,7 +73,7 @@ def _channel_dropout(name: str, rank: int) -> None:
 
         A compiled graph needs `step` to vary the mask.
         """
-        channels = ranked(x, rank, rank).shape[:2] + (1,) * (rank - 2)
+        channels = checked(x, "x", rank=rank).shape[:2] + (1,) * (rank - 2)
         kept = uniform(channels, seed, stream, step) < keep_prob
         return core.where(kept, x / (keep_prob or 1), 0), core.broadcast_to(kept, x.shape)
 
@@ -107,7 +107,7 @@ def dropout_gen_mask(
 @on_floats
 def dropout_do_mask(x: Array, mask: Array, keep_prob: Array) -> Array:
     """x / keep_prob where its bit in a mask from DropoutGenMask is set, else 0."""
-    mask, size = ranked(mask, 1, 1, "the mask"), math.prod(x.shape)
+    mask, size = checked(mask, "the mask", rank=1), math.prod(x.shape)
     if mask.dtype != "uint8" or dims.less(8 * mask.shape[0], size):
         raise ArgumentError(f"the mask must hold {size} bits as uint8, got {mask.describe()}")
     bits = core.bitwise_and(core.expand_dims(mask, 1), core.cast(_BIT_VALUES, "uint8"))

@@ -11,7 +11,7 @@ from irc import core, dims
 from irc.core import Array
 from irc.core.primitives import fused
 from irc.errors import ArgumentError
-from irc.nn.checks import guarded, lengths_up_to, ranked, shaped
+from irc.nn.checks import checked, guarded, lengths_up_to, shaped
 from irc.nn.precision import on_floats
 from irc.ops.attributes import non_negative, one_of
 from irc.ops.base import operator, pullback
@@ -96,7 +96,7 @@ def _ctc(
 
 def _dense_labels(indices: Array, values: Array, x: Array, collapse: bool) -> tuple[Array, Array]:
     """Sparse labels as padded rows of at most T, and each row's full length."""
-    (time, batch, classes), count = x.shape, ranked(values, 1, 1, "labels_values").shape[0]
+    (time, batch, classes), count = x.shape, checked(values, "labels_values", rank=1).shape[0]
     rows, places = core.unstack(core.as_indices(shaped(indices, [count, 2], "labels_indices")), 1)
     rows = guarded(rows, (rows >= 0) & (rows < batch) & (places >= 0), "a label's index is outside")
     order = core.argsort(rows * (core.reduce_max(core.pad(places, [(0, 1)])) + 1) + places)
@@ -130,7 +130,7 @@ def ctc_loss(
     More labels than frames is an error, or if ignored a loss of 0. A sequence with no alignment
     has an infinite loss and a zero gradient.
     """
-    time, batch, classes = ranked(x, 3, 3).shape
+    time, batch, classes = checked(x, "x", rank=3).shape
     frames = lengths_up_to(sequence_length, batch, time, "sequence_length")
     labels, lengths = _dense_labels(labels_indices, labels_values, x, preprocess_collapse_repeated)
     fits = lengths <= frames
@@ -164,7 +164,7 @@ def ctc_loss_v2(
     The gradient is exp(log_probs) - posterior, as in MindSpore and PyTorch: the derivative once it
     has passed through a log-softmax. A sequence with no alignment gets a zero gradient.
     """
-    time, batch, classes = ranked(log_probs, 3, 3, "log_probs").shape
+    time, batch, classes = checked(log_probs, "log_probs", rank=3).shape
     targets = shaped(targets, [batch, "S"], "the targets")
     frames = lengths_up_to(input_lengths, batch, time, "input_lengths")
     lengths = lengths_up_to(target_lengths, batch, targets.shape[1], "target_lengths")
@@ -237,7 +237,7 @@ def rnnt_loss(
     `acts` holds (B, T, U, V) logits, to which a log-softmax over V is applied; the labels are
     (B, U - 1). Every alignment ends with a blank at the last frame.
     """
-    batch, time, places, classes = ranked(acts, 4, 4, "acts").shape
+    batch, time, places, classes = checked(acts, "acts", rank=4).shape
     frames = lengths_up_to(input_lengths, batch, time, "input_lengths", least=1)
     lengths = lengths_up_to(label_lengths, batch, places - 1, "label_lengths")
     labels = shaped(labels, [batch, places - 1], "the labels")

@@ -5,7 +5,7 @@ from typing import Any
 
 from irc import core
 from irc.core import Array
-from irc.nn.checks import as_float, lengths_up_to, ranked, shaped
+from irc.nn.checks import as_float, checked, lengths_up_to, shaped
 from irc.nn.precision import narrowed, on_floats
 from irc.ops.attributes import number, one_of, within
 from irc.ops.base import operator, pullback
@@ -102,7 +102,7 @@ def basic_lstm_cell(
 
     w's rows are for [x; h]. `keep_prob` applies between layers, so to nothing here.
     """
-    batch, size = ranked(as_float(x), 2, 2).shape
+    batch, size = checked(as_float(x), "x", rank=2).shape
     hidden = shaped(as_float(c, "c"), [batch, "H"], "c").shape[1]
     joined = core.widen(core.concat([x, shaped(h, c.shape, "h")], 1))
     i, g, f, o = gates_of(plus(joined @ shaped(w, [size + hidden, 4 * hidden], "w"), b), 4)
@@ -136,7 +136,7 @@ def basic_lstm_cell_state_grad(
 @on_floats
 def basic_lstm_cell_input_grad(dgate: Array, w: Array, *, keep_prob: float) -> Arrays:
     """The gradients of x and h."""
-    hidden = ranked(dgate, 2, 2, "dgate").shape[1] // 4
+    hidden = checked(dgate, "dgate", rank=2).shape[1] // 4
     w = shaped(w, ["I + H", 4 * hidden], "w")
     return core.split(dgate @ w.T, (w.shape[0] - hidden, hidden), 1)
 
@@ -145,7 +145,7 @@ def basic_lstm_cell_input_grad(dgate: Array, w: Array, *, keep_prob: float) -> A
 @on_floats
 def basic_lstm_cell_weight_grad(x: Array, h: Array, dgate: Array) -> Arrays:
     """The gradients of w and b."""
-    return core.concat([ranked(x, 2, 2), h], 1).T @ dgate, core.reduce_sum(dgate, 0)
+    return core.concat([checked(x, "x", rank=2), h], 1).T @ dgate, core.reduce_sum(dgate, 0)
 
 
 @operator("DynamicRNN", **_FIXED)
@@ -174,7 +174,7 @@ def dynamic_rnn(
 
     w's rows are for [x; h]. Past a sequence's length, y is zero and h and c hold their values.
     """
-    _, batch, size = ranked(x, 3, 3).shape
+    _, batch, size = checked(x, "x", rank=3).shape
     hidden = shaped(init_h, [1, batch, "H"], "init_h").shape[2]
     w_input, w_hidden = core.split(shaped(w, [size + hidden, 4 * hidden], "w"), (size, hidden))
 
@@ -218,7 +218,7 @@ def dynamic_rnn_grad(
     forget_bias: float = 0.0,
 ) -> Arrays:
     """dw, db, dx, dh0 and dc0 from the saved gates. dh and dc are the last step's cotangents."""
-    _, batch, size = ranked(x, 3, 3).shape
+    _, batch, size = checked(x, "x", rank=3).shape
     hidden = shaped(init_h, [batch, "H"], "init_h").shape[1]
     w_input, w_hidden = core.split(shaped(w, [size + hidden, 4 * hidden], "w"), (size, hidden))
 
@@ -280,7 +280,7 @@ def dynamic_gru_v2(
     Without `reset_after`, the reset gate multiplies h before W_hn does. Past a sequence's length,
     y is zero and h holds its value.
     """
-    _, batch, size = ranked(x, 3, 3).shape
+    _, batch, size = checked(x, "x", rank=3).shape
     hidden = shaped(init_h, [batch, "H"], "init_h").shape[1]
     weight_hidden = shaped(weight_hidden, [hidden, 3 * hidden], "weight_hidden")
     w_new, b_new = (None if p is None else gates_of(p, 3)[2] for p in (weight_hidden, bias_hidden))
@@ -329,7 +329,7 @@ def dynamic_gru_v2_grad(
     reset_after: bool = True,
 ) -> Arrays:
     """dw_input, dw_hidden, db_input, db_hidden, dx and dh0. dh is the last step's cotangent."""
-    running = running_steps(ranked(x, 3, 3), seq_length)
+    running = running_steps(checked(x, "x", rank=3), seq_length)
     hidden, before = init_h.shape[1], _previous(init_h, h)
     w_gates, w_new = core.split(weight_hidden, (2 * hidden, hidden), 1)
     if running is not None:  # a state that holds is one whose update gate is fully open
@@ -385,7 +385,7 @@ def wkv(w: Array, u: Array, k: Array, v: Array, sp: Array, sq: Array, sm: Array)
     decay) and u are (C,); k and v are (B, T, C). The (B, C) state holds the weighted sum sp exp(sm)
     and the total weight sq exp(sm); it starts as 0, 0, -1e38. Gives the means and the new state.
     """
-    batch, _, channels = ranked(k, 3, 3, "k").shape
+    batch, _, channels = checked(k, "k", rank=3).shape
     state = [shaped(s, [batch, channels], "the state") for s in (sp, sq, sm)]
     return _wkv(shaped(w, [channels], "w"), shaped(u, [channels], "u"), k, v, state)
 
@@ -394,7 +394,7 @@ def wkv(w: Array, u: Array, k: Array, v: Array, sp: Array, sq: Array, sm: Array)
 @on_floats
 def wkv_grad(w: Array, u: Array, k: Array, v: Array, dy: Array) -> Arrays:
     """WKV's gradients from an empty state. Those of w and u are (B, C): one row for each sample."""
-    shape = ranked(k, 3, 3, "k").shape[::2]
+    shape = checked(k, "k", rank=3).shape[::2]
     state = [core.full(shape, value, k.dtype) for value in (0, 0, -1e38)]
     primals = [core.broadcast_to(w, shape), core.broadcast_to(u, shape), k, v]
     return pullback(lambda w, u, k, v: _wkv(w, u, k, v, state)[0], primals, dy)

@@ -4,21 +4,22 @@ Rates and decays are single numbers. float16 is computed in float32.
 """
 
 from irc import core
-from irc.core import Array
+from irc.core import Tensor
+from irc.nn import optimizers as nn
 from irc.nn.checks import checked, shaped, single
 from irc.ops.base import operator
 
 
-def _like_weights(var: Array, **others: Array) -> list[Array]:
+def _like_weights(var: Tensor, **others: Tensor) -> list[Tensor]:
     var = core.widen(checked(var, "var", kinds="f"))
     return [var, *(core.cast(shaped(x, var.shape, name), var.dtype) for name, x in others.items())]
 
 
-def _numbers(var: Array, **named: Array) -> list[Array]:
+def _numbers(var: Tensor, **named: Tensor) -> list[Tensor]:
     return [core.cast(single(x, name), var.dtype) for name, x in named.items()]
 
 
-def _narrowed(results: tuple[Array, ...], originals: tuple[Array, ...]) -> tuple[Array, ...]:
+def _narrowed(results: tuple[Tensor, ...], originals: tuple[Tensor, ...]) -> tuple[Tensor, ...]:
     return tuple(
         core.cast(x, core.dtype_of(old)) for x, old in zip(results, originals, strict=True)
     )
@@ -26,69 +27,69 @@ def _narrowed(results: tuple[Array, ...], originals: tuple[Array, ...]) -> tuple
 
 @operator("Adam")
 def adam(
-    var: Array,
-    m: Array,
-    v: Array,
-    beta1_power: Array,
-    beta2_power: Array,
-    lr: Array,
-    beta1: Array,
-    beta2: Array,
-    epsilon: Array,
-    gradient: Array,
+    var: Tensor,
+    m: Tensor,
+    v: Tensor,
+    beta1_power: Tensor,
+    beta2_power: Tensor,
+    lr: Tensor,
+    beta1: Tensor,
+    beta2: Tensor,
+    epsilon: Tensor,
+    gradient: Tensor,
     *,
     use_locking: bool = False,
     use_nesterov: bool = False,
-) -> tuple[Array, ...]:
+) -> tuple[Tensor, ...]:
     """The new (var, m, v). The powers are beta1 and beta2 raised to the number of the step."""
     old = var, m, v
     var, m, v, gradient = _like_weights(var, m=m, v=v, gradient=gradient)
     lr, beta1, beta2, epsilon = _numbers(var, lr=lr, beta1=beta1, beta2=beta2, epsilon=epsilon)
-    beta1_power, beta2_power = _numbers(var, beta1_power=beta1_power, beta2_power=beta2_power)
-    m = beta1 * m + (1 - beta1) * gradient
-    v = beta2 * v + (1 - beta2) * gradient * gradient
-    direction = beta1 * m + (1 - beta1) * gradient if use_nesterov else m
-    root = core.where(v == 0, 0, core.sqrt(core.where(v == 0, 1, v)))  # a finite slope at v = 0
-    rate = lr * core.sqrt(1 - beta2_power) / (1 - beta1_power)
-    return _narrowed((var - rate * direction / (root + epsilon), m, v), old)
+    first, second = _numbers(var, beta1_power=beta1_power, beta2_power=beta2_power)
+    scalars = nn.adam_scalars(lr, epsilon, (first, second), corrects_epsilon=False)
+    new = nn.adam_step(
+        var, m, v, gradient, *scalars, (beta1, beta2), nesterov=use_nesterov, differentiable=True
+    )
+    return _narrowed(new, old)
 
 
 @operator("ApplyMomentum")
 def apply_momentum(
-    var: Array,
-    accumulation: Array,
-    learning_rate: Array,
-    gradient: Array,
-    momentum: Array,
+    var: Tensor,
+    accumulation: Tensor,
+    learning_rate: Tensor,
+    gradient: Tensor,
+    momentum: Tensor,
     *,
     use_nesterov: bool = False,
     use_locking: bool = False,
     gradient_scale: float = 1.0,
-) -> tuple[Array, ...]:
+) -> tuple[Tensor, ...]:
     """The new (var, accumulation). The gradient is first multiplied by `gradient_scale`."""
     old = var, accumulation
     var, accumulation, gradient = _like_weights(var, accumulation=accumulation, gradient=gradient)
     learning_rate, momentum = _numbers(var, learning_rate=learning_rate, momentum=momentum)
     gradient = gradient * gradient_scale
-    accumulation = accumulation * momentum + gradient
-    direction = gradient + accumulation * momentum if use_nesterov else accumulation
-    return _narrowed((var - learning_rate * direction, accumulation), old)
+    new = nn.momentum_step(
+        var, accumulation, gradient, learning_rate, momentum, nesterov=use_nesterov
+    )
+    return _narrowed(new, old)
 
 
 @operator("ApplyCenteredRMSProp")
 def apply_centered_rms_prop(
-    var: Array,
-    mean_gradient: Array,
-    mean_square: Array,
-    moment: Array,
-    gradient: Array,
-    learning_rate: Array,
-    decay: Array,
-    momentum: Array,
-    epsilon: Array,
+    var: Tensor,
+    mean_gradient: Tensor,
+    mean_square: Tensor,
+    moment: Tensor,
+    gradient: Tensor,
+    learning_rate: Tensor,
+    decay: Tensor,
+    momentum: Tensor,
+    epsilon: Tensor,
     *,
     use_locking: bool = False,
-) -> tuple[Array, ...]:
+) -> tuple[Tensor, ...]:
     """The new (var, mean_gradient, mean_square, moment). Epsilon is added under the root."""
     old = var, mean_gradient, mean_square, moment
     var, mean, square, moment, gradient = _like_weights(
@@ -97,7 +98,7 @@ def apply_centered_rms_prop(
     rate, decay, momentum, epsilon = _numbers(
         var, learning_rate=learning_rate, decay=decay, momentum=momentum, epsilon=epsilon
     )
-    mean = decay * mean + (1 - decay) * gradient
-    square = decay * square + (1 - decay) * gradient * gradient
-    moment = momentum * moment + rate * gradient / core.sqrt(square - mean * mean + epsilon)
-    return _narrowed((var - moment, mean, square, moment), old)
+    new = nn.centered_rms_prop_step(
+        var, mean, square, moment, gradient, rate, decay, momentum, epsilon
+    )
+    return _narrowed(new, old)

@@ -5,12 +5,13 @@ that zero is a level; `symmetric` first widens it to equal sides. The gradient i
 dout inside that range, ends included, and zero outside it and for min and max.
 """
 
-from typing import Any, NamedTuple
+from typing import Any
 
 from irc import core
-from irc.core import Array
+from irc.core import Tensor
 from irc.errors import ArgumentError, UnsupportedError
-from irc.nn.checks import checked, shaped, single
+from irc.nn import quantization as nn
+from irc.nn.checks import checked, refuse_if_known, shaped, single
 from irc.ops.attributes import integer, non_negative, within
 from irc.ops.base import operator
 
@@ -18,35 +19,24 @@ _BITS = within(1, 16, integer)
 _WITH_DELAY: dict[str, Any] = {"num_bits": _BITS, "quant_delay": non_negative}
 
 
-class _Levels(NamedTuple):
-    x: Array
-    low: Array
-    high: Array
-    step: Array
-
-    def rounded(self) -> Array:
-        offset = core.clip(core.widen(self.x), self.low, self.high) - self.low
-        level = core.floor(offset / core.where(self.step == 0, 1, self.step) + 0.5)
-        return core.cast(level * self.step + self.low, self.x.dtype)
-
-    def passed(self, dout: Array) -> Array:
-        inside = (self.x >= self.low) & (self.x <= self.high)
-        return core.where(inside, shaped(dout, self.x.shape, "dout"), 0)
+def _passed(dout: Tensor, x: Tensor, grid: nn.Grid) -> Tensor:
+    inside = core.greater_equal(x, grid.low) & core.less_equal(x, grid.high)
+    return core.where(inside, shaped(dout, core.shape(x), "dout"), 0)
 
 
-def _levels(
-    x: Array,
-    low: Array,
-    high: Array,
+def _grid(
+    x: Tensor,
+    low: Tensor,
+    high: Tensor,
     axis: int | None,
     bits: int,
     narrow: bool,
     symmetric: bool = False,
-) -> _Levels:
+) -> nn.Grid:
     """The levels of the whole of x, or of each channel along an axis."""
     x = checked(x, "x", kinds="f")
 
-    def bound(value: Array, name: str) -> Array:
+    def bound(value: Tensor, name: str) -> Tensor:
         value = core.cast(value, core.widen(x).dtype)
         if axis is None:
             return single(value, name)
@@ -55,18 +45,14 @@ def _levels(
         return core.expand_dims(value, range(1, x.ndim - channels))
 
     low, high = bound(low, "min"), bound(high, "max")
-    if low.value is not None and high.value is not None and (low.value > high.value).any():
-        raise ArgumentError("min may not be greater than max")
+    refuse_if_known(low > high, "min may not be greater than max")
     if symmetric:
         high = core.maximum(high, -low)
         low = -high
-    steps = 2**bits - 1 - narrow
+    steps = 2**bits - (2 if narrow else 1)
     if not steps:
         raise ArgumentError("a narrow range needs 2 bits or more")
-    step = (high - low) / steps
-    below_zero = core.clip(-low / core.where(high == low, 1, high - low) * steps, 0, steps)
-    below_zero = core.floor(below_zero + 0.5)
-    return _Levels(x, -below_zero * step, (steps - below_zero) * step, step)
+    return nn.grid_through_zero(low, high, steps)
 
 
 def _refuse_delay(quant_delay: int) -> None:
@@ -79,9 +65,9 @@ def _refuse_delay(quant_delay: int) -> None:
 
 @operator("FakeQuantPerLayer", ema_decay=within(0, 1), **_WITH_DELAY)
 def fake_quant_per_layer(
-    x: Array,
-    min: Array,
-    max: Array,
+    x: Tensor,
+    min: Tensor,
+    max: Tensor,
     *,
     num_bits: int = 8,
     ema: bool = False,
@@ -90,34 +76,34 @@ def fake_quant_per_layer(
     symmetric: bool = False,
     narrow_range: bool = False,
     training: bool = True,
-) -> Array:
+) -> Tensor:
     """x rounded to the levels of one range. `ema` concerns whoever updates min and max."""
-    _refuse_delay(quant_delay * training)
-    return _levels(x, min, max, None, num_bits, narrow_range, symmetric).rounded()
+    _refuse_delay(quant_delay if training else 0)
+    return nn.fake_quantize(x, _grid(x, min, max, None, num_bits, narrow_range, symmetric))
 
 
 @operator("FakeQuantPerLayerGrad", **_WITH_DELAY)
 def fake_quant_per_layer_grad(
-    dout: Array,
-    x: Array,
-    min: Array,
-    max: Array,
+    dout: Tensor,
+    x: Tensor,
+    min: Tensor,
+    max: Tensor,
     *,
     num_bits: int = 8,
     quant_delay: int = 0,
     symmetric: bool = False,
     narrow_range: bool = False,
-) -> Array:
+) -> Tensor:
     """The gradient of FakeQuantPerLayer for x."""
     _refuse_delay(quant_delay)
-    return _levels(x, min, max, None, num_bits, narrow_range, symmetric).passed(dout)
+    return _passed(dout, x, _grid(x, min, max, None, num_bits, narrow_range, symmetric))
 
 
 @operator("FakeQuantPerChannel", ema_decay=within(0, 1), **_WITH_DELAY)
 def fake_quant_per_channel(
-    x: Array,
-    min: Array,
-    max: Array,
+    x: Tensor,
+    min: Tensor,
+    max: Tensor,
     *,
     num_bits: int = 8,
     ema: bool = False,
@@ -127,59 +113,71 @@ def fake_quant_per_channel(
     narrow_range: bool = False,
     training: bool = True,
     channel_axis: int = 1,
-) -> Array:
+) -> Tensor:
     """FakeQuantPerLayer with a range for each channel. A vector's channels are its elements."""
-    _refuse_delay(quant_delay * training)
-    return _levels(x, min, max, channel_axis, num_bits, narrow_range, symmetric).rounded()
+    _refuse_delay(quant_delay if training else 0)
+    return nn.fake_quantize(x, _grid(x, min, max, channel_axis, num_bits, narrow_range, symmetric))
 
 
 @operator("FakeQuantPerChannelGrad", **_WITH_DELAY)
 def fake_quant_per_channel_grad(
-    dout: Array,
-    x: Array,
-    min: Array,
-    max: Array,
+    dout: Tensor,
+    x: Tensor,
+    min: Tensor,
+    max: Tensor,
     *,
     num_bits: int = 8,
     quant_delay: int = 0,
     symmetric: bool = False,
     narrow_range: bool = False,
     channel_axis: int = 1,
-) -> Array:
+) -> Tensor:
     """The gradient of FakeQuantPerChannel for x."""
     _refuse_delay(quant_delay)
-    return _levels(x, min, max, channel_axis, num_bits, narrow_range, symmetric).passed(dout)
+    return _passed(dout, x, _grid(x, min, max, channel_axis, num_bits, narrow_range, symmetric))
 
 
 @operator("FakeQuantWithMinMaxVars", num_bits=_BITS)
 def fake_quant_with_vars(
-    x: Array, min: Array, max: Array, *, num_bits: int = 8, narrow_range: bool = False
-) -> Array:
+    x: Tensor, min: Tensor, max: Tensor, *, num_bits: int = 8, narrow_range: bool = False
+) -> Tensor:
     """x rounded to the levels of one range."""
-    return _levels(x, min, max, None, num_bits, narrow_range).rounded()
+    return nn.fake_quantize(x, _grid(x, min, max, None, num_bits, narrow_range))
 
 
 @operator("FakeQuantWithMinMaxVarsGradient", num_bits=_BITS)
 def fake_quant_with_vars_gradient(
-    dout: Array, x: Array, min: Array, max: Array, *, num_bits: int = 8, narrow_range: bool = False
-) -> tuple[Array, ...]:
+    dout: Tensor,
+    x: Tensor,
+    min: Tensor,
+    max: Tensor,
+    *,
+    num_bits: int = 8,
+    narrow_range: bool = False,
+) -> tuple[Tensor, ...]:
     """The gradients of FakeQuantWithMinMaxVars for x, min and max."""
-    dx = _levels(x, min, max, None, num_bits, narrow_range).passed(dout)
+    dx = _passed(dout, x, _grid(x, min, max, None, num_bits, narrow_range))
     return dx, core.zeros_like(core.asarray(min)), core.zeros_like(core.asarray(max))
 
 
 @operator("FakeQuantWithMinMaxVarsPerChannel", num_bits=_BITS)
 def fake_quant_with_vars_per_channel(
-    x: Array, min: Array, max: Array, *, num_bits: int = 8, narrow_range: bool = False
-) -> Array:
+    x: Tensor, min: Tensor, max: Tensor, *, num_bits: int = 8, narrow_range: bool = False
+) -> Tensor:
     """x rounded to the levels of one range for each index of its last axis."""
-    return _levels(x, min, max, -1, num_bits, narrow_range).rounded()
+    return nn.fake_quantize(x, _grid(x, min, max, -1, num_bits, narrow_range))
 
 
 @operator("FakeQuantWithMinMaxVarsPerChannelGradient", num_bits=_BITS)
 def fake_quant_with_vars_per_channel_gradient(
-    dout: Array, x: Array, min: Array, max: Array, *, num_bits: int = 8, narrow_range: bool = False
-) -> tuple[Array, ...]:
+    dout: Tensor,
+    x: Tensor,
+    min: Tensor,
+    max: Tensor,
+    *,
+    num_bits: int = 8,
+    narrow_range: bool = False,
+) -> tuple[Tensor, ...]:
     """The gradients of FakeQuantWithMinMaxVarsPerChannel for x, min and max."""
-    dx = _levels(x, min, max, -1, num_bits, narrow_range).passed(dout)
+    dx = _passed(dout, x, _grid(x, min, max, -1, num_bits, narrow_range))
     return dx, core.zeros_like(core.asarray(min)), core.zeros_like(core.asarray(max))

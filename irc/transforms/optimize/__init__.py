@@ -4,6 +4,7 @@ from collections.abc import Sequence
 
 from irc.core.graph import Graph
 from irc.transforms.optimize.algebra import IDENTITIES
+from irc.transforms.optimize.channel_scales import fold_channel_scales
 from irc.transforms.optimize.prune import prune
 from irc.transforms.optimize.regrouping import REGROUPINGS
 from irc.transforms.optimize.rewriter import Rewrite, Rewriter
@@ -18,4 +19,5 @@ def optimize(graph: Graph) -> Graph:
 def tune(graph: Graph, rewrites: Sequence[Rewrite] = ()) -> Graph:
     """The graph optimized for running alone: its derivatives are no longer the original's."""
     # Only a graph without dead equations shows which results have one reader.
-    return prune(Rewriter([*IDENTITIES, *REGROUPINGS, *rewrites]).transform(optimize(graph)))
+    graph = fold_channel_scales(optimize(graph))
+    return prune(Rewriter([*IDENTITIES, *REGROUPINGS, *rewrites]).transform(graph))

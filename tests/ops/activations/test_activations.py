@@ -87,7 +87,7 @@ def test_softmax_of_masked_scores(gradient):
     [
         (lambda: P.CeLU(0.0), "alpha must not be 0"),
         (lambda: P.SoftShrink(-1.0), "lambd must be at least 0"),
-        (lambda: P.GeLU()(np.arange(3)), "must hold floats"),
+        (lambda: P.GeLU()(np.arange(3)), "must hold float values"),
         (lambda: P.GLU()(np.ones((2, 3))), "even size"),
         (lambda: P.PReLU()(np.ones((2, 3)), np.ones(2)), r"weight must have the shape \[3\]"),
         (lambda: P.ReluGrad()(np.ones(1), np.ones(3)), "gradient must have the shape"),

@@ -1,53 +1,48 @@
-"""Classification losses."""
+"""Classification losses. The mean of no rows is NaN, and its gradient is zero."""
 
-from typing import Any
-
-from irc import core, dims
-from irc.core import Array
+from irc import core
+from irc.core import Tensor
 from irc.core.primitives import fused
-from irc.errors import ArgumentError
+from irc.nn import losses as nn
 from irc.onnx.importer.registry import check_choice, onnx_op
+from irc.ops.losses.operators import nll_loss
 
 
 @onnx_op("NegativeLogLikelihoodLoss")
 def negative_log_likelihood(
-    scores: Array,
-    labels: Array,
-    weights: Array = None,
+    scores: Tensor,
+    labels: Tensor,
+    weights: Tensor | None = None,
     *,
     ignore_index: int | None = None,
     reduction: str = "mean",
-) -> Array:
+) -> Tensor:
     check_choice(reduction, "reduction", "none", "sum", "mean")
-    if dims.shapes_differ(labels.shape, core.replace_at(scores.shape, 1)):
-        raise ArgumentError(f"labels of shape {labels.shape} do not fit scores {scores.shape}")
-    shape = core.replace_at(scores.shape, 1)
-    labels = core.reshape(core.as_indices(labels), core.replace_at(scores.shape, 1, 1))
-    counted = core.ones(labels.shape, "bool") if ignore_index is None else labels != ignore_index
-    # A negative label would count from the end; send it out of range instead.
-    classes = core.where(counted, core.where(labels < 0, scores.shape[1], labels), 0)
-    gains = core.where(counted, core.widen(core.take_along(scores, classes, 1)), 0)
-    shares = core.cast(counted, gains.dtype)
-    if weights is not None:
-        shares = shares * core.take(weights, classes)
-        gains = gains * shares
-    if reduction == "none":
-        losses = -core.reshape(gains, shape)
+    if scores.ndim != 2:
+        loss, _ = nn.negative_log_likelihood(
+            scores, labels, weights, ignored=ignore_index, reduction=reduction
+        )
+    elif reduction == "mean":  # NLLLoss's own mean of no rows is 0
+        wide = core.widen(scores)
+        sums = nll_loss(wide, labels, weights, ignore_index=ignore_index, reduction="sum")
+        loss = nn.weighted_mean(*sums, empty_is_zero=False)
     else:
-        losses = gains.sum() / -shares.sum() if reduction == "mean" else -gains.sum()
-    return core.cast(losses, scores.dtype)
+        loss, _ = nll_loss(scores, labels, weights, ignore_index=ignore_index, reduction=reduction)
+    return core.cast(loss, scores.dtype)
 
 
 @onnx_op("SoftmaxCrossEntropyLoss")
 def softmax_cross_entropy(
-    scores: Array,
-    labels: Array,
-    weights: Array = None,
+    scores: Tensor,
+    labels: Tensor,
+    weights: Tensor | None = None,
     *,
     ignore_index: int | None = None,
     reduction: str = "mean",
     output_count: int = 1,
-) -> tuple[Array, ...]:
+) -> tuple[Tensor, ...]:
     logs = fused.log_softmax(scores, 1)  # its rule keeps an ignored row of -inf harmless
-    options: dict[str, Any] = {"ignore_index": ignore_index, "reduction": reduction}
-    return (negative_log_likelihood(logs, labels, weights, **options), logs)[:output_count]
+    loss = negative_log_likelihood(
+        logs, labels, weights, ignore_index=ignore_index, reduction=reduction
+    )
+    return (loss, logs)[:output_count]

@@ -9,6 +9,7 @@ from irc.core.primitives import fused
 from irc.errors import ArgumentError
 from irc.onnx.importer.operators import activations as known
 from irc.onnx.importer.registry import choose, onnx_op
+from irc.ops.activations.operators import softplus, softsign
 
 Activation = Callable[[Array], Array]
 Cell = Callable[[Array, list[Array]], list[Array]]  # (projected input, state) -> state
@@ -18,8 +19,8 @@ _ACTIVATIONS: dict[str, tuple[Callable[..., Array], tuple[str, ...]]] = {
     "relu": (fused.relu, ()),
     "tanh": (core.tanh, ()),
     "sigmoid": (core.sigmoid, ()),
-    "softsign": (known.softsign, ()),
-    "softplus": (known.softplus, ()),
+    "softsign": (softsign, ()),
+    "softplus": (softplus, ()),
     "elu": (known.elu, ("alpha",)),
     "leakyrelu": (known.leaky_relu, ("alpha",)),
     "thresholdedrelu": (known.thresholded_relu, ("alpha",)),

@@ -5,25 +5,10 @@ from typing import Any
 
 from irc import core, dims, dtypes
 from irc.core import Array
+from irc.nn.norms import norm
 from irc.onnx.importer.registry import onnx_op
 
 Axes = tuple[int, ...]
-
-
-def root(total: Array, p: float) -> Array:
-    """The p-th root of a sum of powers. Its gradient at 0 is 0, as a norm's is at the origin."""
-    if p == 1:
-        return total
-    safe = core.where(total == 0, 1, total)
-    return core.where(total == 0, 0, core.sqrt(safe) if p == 2 else safe ** (1 / p))
-
-
-def magnitude_power(x: Array, p: float) -> Array:
-    return core.absolute(x) if p == 1 else core.square(x) if p == 2 else core.absolute(x) ** p
-
-
-def norm(x: Array, p: float, axes: Any, keepdims: bool) -> Array:
-    return root(core.reduce_sum(magnitude_power(core.widen(x), p), axes, keepdims), p)
 
 
 def _log_sum_exp(x: Array, axes: Axes, keepdims: bool) -> Array:

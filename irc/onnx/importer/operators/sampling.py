@@ -10,7 +10,7 @@ from irc.core import Array
 from irc.core.primitives.windows import flat_planes
 from irc.dims import Size
 from irc.errors import ArgumentError, UnsupportedError
-from irc.onnx.importer.operators.normalization import per_channel
+from irc.nn.axes import per_channel
 from irc.onnx.importer.operators.resize import cubic_weight
 from irc.onnx.importer.operators.windows import window_for
 from irc.onnx.importer.registry import check_choice, choose, onnx_op

@@ -9,8 +9,8 @@ from irc.core.primitives import convolution, pooling
 from irc.core.primitives.windows import Window, fold
 from irc.dims import Shape
 from irc.errors import ArgumentError, UnsupportedError
-from irc.onnx.importer.operators.normalization import per_channel
-from irc.onnx.importer.operators.reductions import magnitude_power, norm, root
+from irc.nn.axes import per_channel
+from irc.nn.norms import magnitude_power, norm, root
 from irc.onnx.importer.registry import check_choice, onnx_op
 
 _SAME = ("SAME_UPPER", "SAME_LOWER")
