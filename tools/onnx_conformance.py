@@ -41,11 +41,15 @@ def _compare(got: Any, want: Any, case: Any) -> None:
     else:
         want = np.asarray(_plain(want))
         assert (got.dtype, got.shape) == (want.dtype, want.shape), f"{got.dtype}{got.shape}"
-        if not dtypes.is_float(want.dtype):
+        exact, eps = not dtypes.is_float(want.dtype), 0.0
+        if not exact:
+            eps = float(dtypes.finfo(want.dtype).eps)
+        got, want = (x.astype(dtypes.carrier(x.dtype)) for x in (got, want))
+        if exact:
             np.testing.assert_array_equal(got, want)
         else:
             # The expected values were rounded at each step of another, equally valid, order.
-            rounding = 4 * np.finfo(want.dtype).eps * np.abs(want[np.isfinite(want)]).max(initial=0)
+            rounding = 4 * eps * np.abs(want[np.isfinite(want)]).max(initial=0)
             np.testing.assert_allclose(got, want, rtol=case.rtol, atol=max(case.atol, rounding))
 
 

@@ -90,7 +90,7 @@ _TABLES: list[tuple[Any, Table]] = [
         | _own("lower upper strip split startswith endswith index count find")
         | _methods({"format": _Formatter().format, "join": _join, "replace": _replace}),
     ),
-    (np.dtype, _ANY | _own("kind itemsize name")),
+    (np.dtype, _ANY | _own("itemsize name") | {"kind": dtypes.kind}),
     (slice, _ANY | _own("start stop step")),
 ]
 _NO_DEFAULT = object()

@@ -4,8 +4,6 @@ import math
 from collections.abc import Callable
 from typing import Any
 
-import numpy as np
-
 from irc import core, dims, dtypes, ops
 from irc.core.primitives.windows import Window, fold, patches
 from irc.core.tensor import Array
@@ -126,7 +124,7 @@ def meshgrid(vectors: Any, indexing: int) -> tuple[Array, ...]:
 def nan_to_num(x: Array, nan: Any, high: Any, low: Any) -> Array:
     if not dtypes.is_float(x.dtype):
         return x
-    largest = float(np.finfo(x.dtype).max)
+    largest = float(dtypes.finfo(x.dtype).max)
     x = core.where(x == math.inf, largest if high is None else high, x)
     x = core.where(x == -math.inf, -largest if low is None else low, x)
     return core.where(core.isnan(x), nan or 0, x)

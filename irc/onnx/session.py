@@ -11,9 +11,10 @@ import onnxruntime
 
 from irc import dtypes
 from irc.core.staged import Staged
-from irc.core.tensor import NDArray
+from irc.core.tensor import NDArray, Tensor
 from irc.errors import ArgumentError, Error
 from irc.onnx.export.complex import from_pairs, to_pairs
+from irc.onnx.export.narrow_types import with_native_interface
 from irc.onnx.export.writer import lower
 
 _FATAL_ONLY = 4  # a failure is reported once, as an exception
@@ -38,13 +39,21 @@ def _failure(error: Exception) -> Error:
     return Error(f"onnxruntime failed: {text:.400}")
 
 
+def _passes_as_is(x: Tensor) -> bool:
+    return x.dtype in dtypes.NATIVE and not dtypes.is_complex(x.dtype)
+
+
+def _for_runtime(array: NDArray) -> NDArray:
+    return to_pairs(array.astype(dtypes.carrier(array.dtype), copy=False))
+
+
 class Session:
     """Takes the data inputs in order, and gives the outputs. Threads may share one."""
 
     def __init__(
         self, staged: Staged, threads: int | None = None, providers: Sequence[Any] | None = None
     ) -> None:
-        lowered = lower(staged)
+        lowered = lower(with_native_interface(staged))
         options = onnxruntime.SessionOptions()
         options.intra_op_num_threads = threads or 0
         options.log_severity_level = _FATAL_ONLY
@@ -64,18 +73,17 @@ class Session:
         self._inputs = staged.input_names
         self._outputs = [x.name for x in lowered.model.graph.output]
         graph = staged.graph
-        self._takes_complex = any(dtypes.is_complex(x.dtype) for x in graph.inputs)
-        self._complex_outputs = [
-            k for k, x in enumerate(graph.outputs) if dtypes.is_complex(x.dtype)
-        ]
+        self._converts = not all(map(_passes_as_is, graph.inputs[: len(self._inputs)]))
+        self._converted = {k: y.dtype for k, y in enumerate(graph.outputs) if not _passes_as_is(y)}
 
     def __call__(self, arrays: Sequence[NDArray]) -> list[NDArray]:
-        given = map(to_pairs, arrays) if self._takes_complex else arrays
+        given = map(_for_runtime, arrays) if self._converts else arrays
         feed = dict(zip(self._inputs, map(np.asarray, given), strict=True))
         try:
             results = self._session.run(self._outputs, feed)
         except Exception as error:
             raise _failure(error) from error
-        for position in self._complex_outputs:
-            results[position] = from_pairs(results[position])
+        for position, dtype in self._converted.items():
+            y = results[position]
+            results[position] = from_pairs(y) if dtypes.is_complex(dtype) else y.astype(dtype)
         return results

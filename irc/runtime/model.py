@@ -112,14 +112,16 @@ def conformed(
 
 def _converts(x: Tensor, dtype: np.dtype[Any]) -> bool:
     """Whether a cast loses no more than a float's last digits."""
-    if x.dtype == dtype or np.can_cast(x.dtype, dtype):
+    source = dtypes.carrier(x.dtype)
+    if x.dtype == dtype or (dtype in dtypes.NATIVE and np.can_cast(source, dtype)):
         return True
-    if dtypes.kind(x.dtype) not in {"f": "iuf", "c": "iufc"}.get(dtypes.kind(dtype), "iu"):
+    kinds = {"f": "iuf", "c": "iufc"}.get(dtypes.kind(dtypes.carrier(dtype)), "iu")
+    if dtypes.kind(source) not in kinds:
         return False
     if x.value is None:
         return dtypes.is_inexact(dtype)
     with np.errstate(all="ignore"):
-        narrowed = x.value.astype(dtype)
+        narrowed = x.value.astype(source, copy=False).astype(dtype)
     if dtypes.is_inexact(dtype):
         return np.array_equal(np.isfinite(narrowed), np.isfinite(x.value))
-    return np.array_equal(narrowed, x.value)
+    return np.array_equal(narrowed.astype(dtypes.carrier(dtype)), x.value)

@@ -107,6 +107,8 @@ def write_arrays(path: Path, arrays: Mapping[str, Any]) -> None:
     suffix = path.suffix.lower()
     if suffix == ".npy" and len(arrays) != 1:
         raise ArgumentError(f"{path}: there are {len(arrays)} results, so it must be a .npz file")
+    if suffix != ".json":  # NumPy's files would hold a bfloat16 as two bytes of no type
+        arrays = {k: v.astype(dtypes.carrier(v.dtype), copy=False) for k, v in arrays.items()}
     with files.replacing(path) as temporary, temporary.open("wb") as file:
         if suffix == ".npz":
             np.savez(file, **arrays)

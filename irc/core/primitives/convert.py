@@ -30,6 +30,8 @@ def _cast_kernel(x: NDArray, *, dtype: DType) -> NDArray:
         return x
     if dtypes.is_complex(x.dtype) and dtypes.kind(dtype) not in "cb":
         x = x.real
+    if dtypes.is_quantized(x.dtype):  # NumPy cannot convert between some of these
+        x = x.astype(dtypes.carrier(x.dtype))
     if x.size > 1 and not any(x.strides):  # a filled array stays unmaterialized
         return np.broadcast_to(x.flat[:1].astype(dtype).reshape(()), x.shape)
     return x.astype(dtype)
@@ -93,6 +95,8 @@ def cast(x: Array, dtype: Any) -> Array:
     x, dtype = asarray(x), as_dtype(dtype)
     if x.dtype == dtype:
         return with_weakness(x, False)
+    if dtypes.is_quantized(dtype) and dtypes.is_inexact(x.dtype) and x.value is None:
+        raise ArgumentError(f"a cast to {dtype} would cut the gradient: it is for stored values")
     if (
         dtypes.kind(x.dtype) == dtypes.kind(dtype) == "i"
         and x.equation

@@ -70,7 +70,7 @@ def _infer_weight(x: Tensor, dy: Tensor, *, kernel: Shape, **params: Any) -> Typ
 
 def _in_float32(kernel: Callable[..., NDArray]) -> Callable[..., NDArray]:
     def run(a: NDArray, b: NDArray, **params: Any) -> NDArray:
-        wide = dtypes.FLOAT32 if a.dtype == dtypes.FLOAT16 else a.dtype
+        wide = dtypes.accumulator(a.dtype)
         result = kernel(a.astype(wide, copy=False), b.astype(wide, copy=False), **params)
         return np.ascontiguousarray(result, a.dtype)
 

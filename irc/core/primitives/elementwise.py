@@ -345,7 +345,7 @@ def stop_gradient(x: Any) -> Any:
 
 
 def make_complex(re: Array, im: Array) -> Array:
-    if result_type(re, im) == dtypes.FLOAT16:  # no complex dtype has such parts
+    if dtypes.is_half(result_type(re, im)):  # no complex dtype has such parts
         re, im = cast(re, dtypes.FLOAT32), cast(im, dtypes.FLOAT32)
     return _complex(re, im)
 

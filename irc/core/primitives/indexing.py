@@ -81,7 +81,7 @@ def take(x: Array, indices: Array, axis: int = 0) -> Array:
 
 
 def _index_add_kernel(indices: NDArray, updates: NDArray, *, axis: int, size: int) -> NDArray:
-    wide = dtypes.FLOAT32 if updates.dtype == dtypes.FLOAT16 else updates.dtype
+    wide = dtypes.accumulator(updates.dtype)
     result = np.zeros(replace_at(updates.shape, axis, size), wide)
     key: Any = (*[slice(None)] * axis, indices)
     np.add.at(result, key, updates)
@@ -168,7 +168,7 @@ def _scatter_kernel(x: NDArray, i: NDArray, updates: NDArray, *, axis: int, mode
         raise IndexError(f"an index is out of range for axis {axis} with size {size}")
     grids = np.indices(i.shape, sparse=True)
     flat = np.ravel_multi_index(replace_at(grids, axis, i), x.shape, mode="wrap") if i.size else i
-    result = x.astype(dtypes.FLOAT32 if x.dtype == dtypes.FLOAT16 else x.dtype, order="C")
+    result = x.astype(dtypes.accumulator(x.dtype), order="C")
     ufunc: np.ufunc = {"add": np.add, "max": np.maximum, "min": np.minimum}[mode]
     ufunc.at(result.reshape(-1), flat.reshape(-1), updates.reshape(-1))
     return result.astype(x.dtype, copy=False)
@@ -209,6 +209,7 @@ def scatter_along(x: Array, indices: Array, updates: Array, axis: int, mode: str
 
 
 def _argsort_kernel(x: NDArray, *, axis: int, descending: bool) -> NDArray:
+    x = x.astype(dtypes.carrier(x.dtype), copy=False)  # bfloat16 has no order for NaN
     if not descending:
         return np.argsort(x, axis, kind="stable").astype(dtypes.INT64)
     backwards = np.argsort(np.flip(x, axis), axis, kind="stable")

@@ -33,10 +33,6 @@ def _kept(shape: Shape, axes: tuple[int, ...]) -> Shape:
     return tuple(1 if k in axes else size for k, size in enumerate(shape))
 
 
-def _accumulator(dtype: DType) -> DType:
-    return dtypes.FLOAT32 if dtype == dtypes.FLOAT16 else dtype
-
-
 def _reduction(
     name: str, kernel: Callable[..., NDArray], op_type: str, kinds: str, **traits: Any
 ) -> Primitive:
@@ -59,9 +55,9 @@ def _reduction(
 
 
 def _accumulating(ufunc: np.ufunc) -> Callable[..., NDArray]:
-    return lambda x, *, axes: ufunc.reduce(x, axes, _accumulator(x.dtype), keepdims=True).astype(
-        x.dtype, copy=False
-    )
+    return lambda x, *, axes: ufunc.reduce(
+        x, axes, dtypes.accumulator(x.dtype), keepdims=True
+    ).astype(x.dtype, copy=False)
 
 
 def _extreme(ufunc: np.ufunc, identity: Callable[[DType], Any]) -> Callable[..., NDArray]:
@@ -196,7 +192,9 @@ argmax, argmin = _finding(ARGMAX), _finding(ARGMIN)
 
 CUMSUM: Primitive = Primitive(
     "CoreCumSum",
-    kernel=lambda x, *, axis: np.cumsum(x, axis, _accumulator(x.dtype)).astype(x.dtype, copy=False),
+    kernel=lambda x, *, axis: np.cumsum(x, axis, dtypes.accumulator(x.dtype)).astype(
+        x.dtype, copy=False
+    ),
     infer=lambda x, *, axis: x,
     lower=lambda emit, x, *, axis: emit("CumSum", x, emit.int64(axis)),
     batch=lambda x, *, axis: CUMSUM(x, axis=axis + 1),
@@ -222,7 +220,7 @@ def _infer_matmul(a: Tensor, b: Tensor) -> Type:
 
 
 def _matmul_kernel(a: NDArray, b: NDArray) -> NDArray:
-    if a.dtype == dtypes.FLOAT16:
+    if dtypes.is_half(a.dtype):
         return _matmul_kernel(a.astype(dtypes.FLOAT32), b.astype(dtypes.FLOAT32)).astype(a.dtype)
     if a.ndim > 2 and b.ndim == 2:  # one large product instead of many small ones
         rows = math.prod(a.shape[:-1])

@@ -21,6 +21,7 @@ from irc.core.tensor import NDArray, Tensor, constant, next_serial
 from irc.dims import Atom, Dim, Shape, Size, Symbol
 from irc.dtypes import BOOL, INT64, DType
 from irc.errors import UnsupportedError
+from irc.onnx.export import narrow_types
 from irc.onnx.export.control import CONTROL_FLOW
 from irc.onnx.export.nodes import Node, Region, Wire
 from irc.onnx.export.opsets import in_opset
@@ -64,6 +65,7 @@ class OnnxEmitter:
                 self._lowerings.setdefault(primitive, []).append(lowering)
         self.region = Region()
         self.constants: dict[Hashable, Wire] = {}
+        self.dtypes: set[DType] = set()  # of all wires but the constants
         self.makers: dict[int, Node] = {}
         self.readers: Counter[int] = Counter()  # of a wire's key, among the equations
         self._keys = itertools.count()
@@ -71,6 +73,7 @@ class OnnxEmitter:
         self._holders: ChainMap[Symbol, tuple[Wire, int]] = ChainMap()
 
     def wire(self, dtype: DType, shape: Any = None) -> Wire:
+        self.dtypes.add(dtype)
         return Wire(next(self._keys), dtype, shape)
 
     def node(
@@ -101,6 +104,8 @@ class OnnxEmitter:
     def several(
         self, op_type: str, types: Sequence[DType], *inputs: Any, **attributes: Any
     ) -> list[Wire]:
+        if not dtypes.NATIVE.issuperset([*types, *(x.dtype for x in inputs if x)]):
+            return narrow_types.in_carriers(self, op_type, types, inputs, attributes)
         if self.target.legalize is None:
             return self.node(op_type, types, *inputs, **attributes)
         return self.target.legalize(self, op_type, types, inputs, attributes)
@@ -121,7 +126,8 @@ class OnnxEmitter:
         if x.value is not None:
             with np.errstate(all="ignore"):
                 return self.constant(x.value.astype(dtype), dtype)
-        (result,) = self.node("Cast", [np.dtype(dtype)], x, to=np.dtype(dtype))
+        dtype = np.dtype(dtype)
+        (result,) = self.node("Cast", [dtype], x, to=dtype, **narrow_types.cast_attributes(dtype))
         return Wire(result.key, result.dtype, x.shape)
 
     def int64(self, value: Any) -> Wire:

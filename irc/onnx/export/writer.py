@@ -17,6 +17,7 @@ from irc._version import __version__
 from irc.core.staged import Staged
 from irc.core.tensor import NDArray
 from irc.errors import ArgumentError, UnsupportedError
+from irc.onnx.export import narrow_types
 from irc.onnx.export.complex import to_pairs, without_complex
 from irc.onnx.export.control import own_outputs
 from irc.onnx.export.emitter import OnnxEmitter
@@ -24,6 +25,7 @@ from irc.onnx.export.onnxruntime import ONNXRUNTIME
 from irc.onnx.export.opsets import BASE_OPSET, OLDEST_DIRECT
 from irc.onnx.export.serialize import Names, drop_dead_nodes, fill_graph
 from irc.onnx.export.target import Target
+from irc.onnx.tensor_data import byte_count, raw_bytes
 from irc.support import files
 from irc.transforms.optimize import tune
 
@@ -42,7 +44,7 @@ class Lowered:
 
     @property
     def fits_one_message(self) -> bool:
-        data = sum(x.nbytes + len(name) + 64 for name, x in self.tensors.items())
+        data = sum(byte_count(x.dtype, x.size) + len(name) + 64 for name, x in self.tensors.items())
         return self.model.ByteSize() + data <= LARGEST_MESSAGE
 
     def chunks(self) -> Iterator[Any]:
@@ -52,12 +54,21 @@ class Lowered:
         graph = self.model.graph.SerializeToString()
         tensors = []
         for name, array in self.tensors.items():
-            start = _header(name, array).SerializeToString() + _field(_RAW_DATA, array.nbytes)
-            tensors.append((_field(_INITIALIZER, len(start) + array.nbytes) + start, array))
-        size = len(graph) + sum(len(start) + array.nbytes for start, array in tensors)
+            start = _header(name, array).SerializeToString() + _field(
+                _RAW_DATA, byte_count(array.dtype, array.size)
+            )
+            tensors.append(
+                (
+                    _field(_INITIALIZER, len(start) + byte_count(array.dtype, array.size)) + start,
+                    array,
+                )
+            )
+        size = len(graph) + sum(
+            len(start) + byte_count(array.dtype, array.size) for start, array in tensors
+        )
         yield from (head.SerializeToString(), _field(_GRAPH, size), graph)
         for start, array in tensors:
-            yield from (start, _raw(array))
+            yield from (start, raw_bytes(array))
         yield onnx.ModelProto(opset_import=self.model.opset_import).SerializeToString()
 
     def write(self, path: files.StrPath) -> None:
@@ -77,15 +88,15 @@ class Lowered:
         """Where in the data file each tensor lies that moves there."""
         end = 0
         for name, array in self.tensors.items():
-            if array.nbytes > _LARGEST_INLINE:
+            if byte_count(array.dtype, array.size) > _LARGEST_INLINE:
                 yield name, (offset := end + -end % _ALIGNMENT)
-                end = offset + array.nbytes
+                end = offset + byte_count(array.dtype, array.size)
 
     def _write_data(self, path: Path) -> None:
         with path.open("wb") as file:
             for name, offset in self._offsets():
                 file.seek(offset)
-                file.write(_raw(self.tensors[name]).data)
+                file.write(raw_bytes(self.tensors[name]).data)
 
     def _pointing_to(self, location: str) -> "Lowered":
         rest = Lowered(onnx.ModelProto(), dict(self.tensors))
@@ -94,7 +105,11 @@ class Lowered:
             array = rest.tensors.pop(name)
             tensor = _header(name, array)
             tensor.data_location = onnx.TensorProto.EXTERNAL
-            place = {"location": location, "offset": offset, "length": array.nbytes}
+            place = {
+                "location": location,
+                "offset": offset,
+                "length": byte_count(array.dtype, array.size),
+            }
             for key, value in place.items():
                 tensor.external_data.add(key=key, value=str(value))
             rest.model.graph.initializer.append(tensor)
@@ -103,18 +118,16 @@ class Lowered:
     def inline(self, largest: float = np.inf) -> None:
         """Move the tensors of up to `largest` bytes into the model."""
         for name, array in list(self.tensors.items()):
-            if array.nbytes <= largest:
+            if byte_count(array.dtype, array.size) <= largest:
                 self.model.graph.initializer.append(_header(name, array))
-                self.model.graph.initializer[-1].raw_data = _raw(self.tensors.pop(name)).tobytes()
+                self.model.graph.initializer[-1].raw_data = raw_bytes(
+                    self.tensors.pop(name)
+                ).tobytes()
 
 
 def _header(name: str, array: NDArray) -> onnx.TensorProto:
     element = helper.np_dtype_to_tensor_dtype(array.dtype.newbyteorder("="))
     return onnx.TensorProto(name=name, data_type=element, dims=array.shape)
-
-
-def _raw(array: NDArray) -> NDArray:
-    return np.ascontiguousarray(array, array.dtype.newbyteorder("<")).reshape(-1).view(np.uint8)
 
 
 def _field(number: int, length: int) -> bytes:
@@ -136,15 +149,24 @@ def _check_names(staged: Staged) -> None:
         raise ArgumentError("the result holds no array, and an ONNX model needs an output")
 
 
-def _emit(staged: Staged, opset: int, target: Target) -> Lowered:
+def _emit(staged: Staged, opset: int, target: Target, may_rise: bool) -> Lowered:
+    """With `may_rise`, the opset is raised to the first that has the program's element types."""
     _check_names(staged)
     graph = without_complex(tune(staged.graph, target.rewrites))
     weights = {name: to_pairs(np.asarray(x)) for name, x in staged.weights.items()}
+    if may_rise:
+        opset = narrow_types.first_opset((x.dtype for x in graph.inputs), opset)
     emit = OnnxEmitter(opset, target)
     inputs = [emit.wire(x.dtype, x.shape) for x in graph.inputs]
     region, count = emit.region, len(staged.input_names)
     region.inputs = inputs if staged.overridable else inputs[:count]
     own_outputs(emit, region, emit.lower(graph, inputs))
+    used = emit.dtypes | {x.dtype for x in graph.outputs}
+    if (needed := narrow_types.first_opset(used, opset)) > opset:
+        if not may_rise:
+            name = max(used, key=lambda dtype: narrow_types.first_opset([dtype], 0))
+            raise UnsupportedError(f"this program has {name} values, which need opset {needed}")
+        return _emit(staged, needed, target, may_rise)
     given = dict(zip([x.key for x in inputs], [*staged.input_names, *weights], strict=True))
     taken = set(given.values())
     for wire, name in zip(region.outputs, staged.output_names, strict=True):
@@ -191,10 +213,11 @@ def _check_older(lowered: Lowered, opset: int) -> None:
 
 
 def lower(staged: Staged, opset: int | None = None, target: Target = ONNXRUNTIME) -> Lowered:
+    may_rise = opset is None
     opset, newest = BASE_OPSET if opset is None else opset, onnx.defs.onnx_opset_version()
     if type(opset) is not int or not 7 <= opset <= newest:
         raise ArgumentError(f"the opset must be an integer from 7 to {newest}, got {opset!r}")
-    lowered = _emit(staged, max(opset, OLDEST_DIRECT), target)
+    lowered = _emit(staged, max(opset, OLDEST_DIRECT), target, may_rise)
     if opset < BASE_OPSET:
         _check_older(lowered, opset)
     return lowered

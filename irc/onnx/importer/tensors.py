@@ -15,6 +15,7 @@ from irc.core.tensor import NDArray
 from irc.dims import Shape
 from irc.dtypes import DType
 from irc.errors import FormatError, LimitError, UnsupportedError, prefixed
+from irc.onnx.tensor_data import byte_count, from_raw_bytes
 from irc.support.external_data import locate_external
 
 TYPE_CODES = {
@@ -63,20 +64,19 @@ class TensorReader:
     def dense(self, proto: TensorProto) -> NDArray:
         with prefixed(f"tensor {proto.name!r}"):
             dtype, shape = dtype_for(proto.data_type), _checked_shape(proto.dims)
-            stored = dtype.newbyteorder("<")
+            count = math.prod(shape)
+            needed = byte_count(dtype, count)
             if proto.data_location == TensorProto.EXTERNAL:
-                flat = self._external(proto, stored, math.prod(shape))
-            elif proto.HasField("raw_data"):
-                data = proto.raw_data
-                _check_length(len(data), math.prod(shape) * dtype.itemsize, shape, "bytes")
-                flat = np.frombuffer(data, stored)
-            else:
-                listed = getattr(proto, helper.tensor_dtype_to_field(proto.data_type))
-                _check_length(len(listed), math.prod(shape), shape, "values")
-                if proto.HasField("segment"):
-                    raise UnsupportedError("a tensor in segments is not supported")
-                flat = numpy_helper.to_array(proto)
-            return flat.astype(dtype, copy=False).reshape(shape)
+                return from_raw_bytes(self._external(proto, needed), dtype, count).reshape(shape)
+            if proto.HasField("raw_data"):
+                data = np.frombuffer(proto.raw_data, np.uint8)
+                _check_length(len(data), needed, shape, "bytes")
+                return from_raw_bytes(data, dtype, count).reshape(shape)
+            listed = getattr(proto, helper.tensor_dtype_to_field(proto.data_type))
+            _check_length(len(listed), min(count, needed), shape, "values")
+            if proto.HasField("segment"):
+                raise UnsupportedError("a tensor in segments is not supported")
+            return numpy_helper.to_array(proto).astype(dtype, copy=False).reshape(shape)
 
     def sparse(self, proto: SparseTensorProto) -> NDArray:
         values, indices = self.dense(proto.values), self.dense(proto.indices)
@@ -92,9 +92,9 @@ class TensorReader:
             raise FormatError(f"the sparse tensor {proto.values.name!r} has bad indices") from None
         return dense
 
-    def _external(self, proto: TensorProto, dtype: DType, count: int) -> NDArray:
+    def _external(self, proto: TensorProto, needed: int) -> NDArray:
         entries = {entry.key: entry.value for entry in proto.external_data}
-        location, needed = entries.get("location"), count * dtype.itemsize
+        location = entries.get("location")
         if self._model is None or not location or not isinstance(location, str):
             raise FormatError("its data is external, but no data file is named")
         try:
@@ -108,7 +108,7 @@ class TensorReader:
                 f"its data file {location!r} has {len(data)} bytes, "
                 f"but the tensor takes {length} from offset {offset}"
             )
-        return np.frombuffer(data, dtype, count, offset)
+        return np.frombuffer(data, np.uint8, needed, offset)
 
     def _map(self, path: Path, location: str) -> mmap.mmap | bytes:
         if path not in self._mapped:

@@ -119,7 +119,7 @@ def ones_like(x: Array) -> Array:
 def _rounded_once(formula: Callable[..., Array], *operands: Array) -> Array:
     """The formula, with the steps between float16 operands and their result in float32."""
     dtype = core.result_type(*operands)
-    if dtype != dtypes.FLOAT16:
+    if not dtypes.is_half(dtype):
         return formula(*operands)
     return core.cast(formula(*(core.cast(x, dtypes.FLOAT32) for x in operands)), dtype)
 

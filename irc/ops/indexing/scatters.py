@@ -192,7 +192,7 @@ def _segment_count(num_segments: Any) -> Any:
 def _segment_extreme(x: Array, segment_ids: Array, num_segments: Any, mode: str) -> Array:
     rows, ids = _segment_rows(checked(x, "x", kinds="iuf"), segment_ids)
     count = _segment_count(num_segments)
-    limits: Any = np.finfo(rows.dtype) if dtypes.is_float(rows.dtype) else np.iinfo(rows.dtype)
+    limits: Any = dtypes.finfo(rows.dtype) if dtypes.is_float(rows.dtype) else np.iinfo(rows.dtype)
     start, empty = (dtypes.lowest, limits.min) if mode == "max" else (dtypes.highest, limits.max)
     ids = core.where((ids >= 0) & (ids < count), ids, count)
     table = core.full((count + 1, *rows.shape[1:]), rows.dtype.type(start(rows.dtype)), rows.dtype)

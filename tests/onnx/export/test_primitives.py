@@ -11,7 +11,7 @@ from irc.compiled import runner
 from irc.core.primitives.convert import at_boundary
 from irc.runtime.staging import stage
 
-DTYPES = sorted(dtypes.SUPPORTED, key=lambda dtype: (dtype.kind, dtype.itemsize))
+DTYPES = sorted(dtypes.NATIVE | {dtypes.BFLOAT16}, key=lambda dtype: (dtype.kind, dtype.itemsize))
 UNARY = (
     "negative absolute sign floor ceil round_even exp expm1 log log1p sqrt sin cos tan asin acos "
     "atan sinh cosh tanh asinh acosh atanh erf erfc sigmoid isnan isinf logical_not invert real "
@@ -60,10 +60,11 @@ def assert_close(got, want, name):
     assert (got.dtype, got.shape) == (want.dtype, want.shape), name
     if not dtypes.is_inexact(want.dtype):
         return np.testing.assert_array_equal(got, want, err_msg=name)
-    info = np.finfo(want.dtype)
-    steps = 1 if want.dtype == np.float16 else 64 if want.dtype.kind == "c" else 12
-    floor = 8 * info.eps if want.dtype.kind == "c" else info.tiny
-    return np.testing.assert_allclose(got, want, rtol=steps * info.eps, atol=floor, err_msg=name)
+    eps, tiny = float(dtypes.finfo(want.dtype).eps), float(dtypes.finfo(want.dtype).tiny)
+    steps = 1 if dtypes.is_half(want.dtype) else 64 if want.dtype.kind == "c" else 12
+    floor = 8 * eps if want.dtype.kind == "c" else tiny
+    got, want = (x.astype(dtypes.carrier(x.dtype)) for x in (got, want))
+    return np.testing.assert_allclose(got, want, rtol=steps * eps, atol=floor, err_msg=name)
 
 
 def check(functions, examples, *calls):

@@ -41,7 +41,7 @@ def _chain(depth, calls):
         ("{y = Elu<alpha=1>(x)}", "must be of the type FLOAT"),
         ("{y = Relu<slope=1>(x)}", "'slope'"),
         ("{k = Constant<value_int=1>() y = Add(x, k)}", "mix float32 and int64"),
-        ("{y = Cast<to=16>(x)}", "bfloat16 is not supported"),
+        ("{y = Cast<to=8>(x)}", "string is not supported"),
         ("{[bad] y = DepthToSpace<blocksize=2>(x)}", r"'bad' \(DepthToSpace\).*float32\[2\]"),
         ("{[a] p = Foo(x) [b] q = Foo(p) [c] y = x.Bar(q)}", r"(?s)Foo.*'a', 'b'.*x\.Bar.*'c'"),
         ("{y = local.f(x)}" + FUNCTION + "f (x) => (y) {y = local.f(x)}", "calls itself"),

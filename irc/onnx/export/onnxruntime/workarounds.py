@@ -19,7 +19,7 @@ from irc.core.primitives.pooling import MAX_POOL, MAX_POOL_POSITIONS, SUM_POOL
 from irc.core.primitives.reductions import ARGMAX, ARGMIN, MAX, MIN, PROD, SUM
 from irc.core.primitives.shapes import BROADCAST
 from irc.core.primitives.windows import Window
-from irc.dtypes import BOOL, FLOAT16, FLOAT32, FLOAT64, INT64
+from irc.dtypes import BOOL, FLOAT32, FLOAT64, INT64
 from irc.onnx.export.emitter import OnnxEmitter
 from irc.onnx.export.nodes import Wire
 from irc.onnx.export.onnxruntime import float64
@@ -38,10 +38,10 @@ from irc.onnx.export.target import replaces
     kinds="f",
 )
 def _one_rounding(emit: OnnxEmitter, primitive: Primitive, *xs: Wire) -> Wire | None:
-    """A formula of several steps runs in float32, and is rounded to float16 at its end."""
-    if xs[0].dtype != FLOAT16:
+    """A formula of several steps runs in float32, and is rounded to half precision at its end."""
+    if not dtypes.is_half(xs[0].dtype):
         return None
-    return emit.cast(emit.compose(primitive, *(emit.cast(x, FLOAT32) for x in xs)), FLOAT16)
+    return emit.cast(emit.compose(primitive, *(emit.cast(x, FLOAT32) for x in xs)), xs[0].dtype)
 
 
 @replaces(*float64.FUNCTIONS, kinds="f")

@@ -9,6 +9,8 @@ import numpy as np
 
 from irc import core, dtypes
 from irc.core import Array
+from irc.core.primitives.convert import CAST
+from irc.dtypes import DType
 from irc.errors import FormatError
 from irc.onnx.importer.registry import choose, onnx_op
 from irc.onnx.importer.tensors import dtype_for
@@ -71,6 +73,9 @@ def power(x: Array, y: Array) -> Array:
         return math.prod([x] * (int(exponent) - 1), start=x)
     if not dtypes.is_float(x.dtype) and dtypes.is_float(y.dtype):
         return core.cast(core.power(core.cast(x, "float64"), y), x.dtype)
+    if dtypes.is_float(x.dtype):  # the exponent keeps its own precision
+        wide = dtypes.join(dtypes.accumulator(x.dtype), y.dtype)
+        return core.cast(core.power(core.cast(x, wide), core.cast(y, wide)), x.dtype)
     return core.power(x, core.cast(y, x.dtype))
 
 
@@ -94,9 +99,12 @@ def bit_shift(x: Array, count: Array, *, direction: str) -> Array:
 
 @onnx_op("Clip")
 def clip(
-    x: Array, low: Array = None, high: Array = None, *, min: Any = None, max: Any = None
+    x: Array, low: Array = None, high: Array = None, *, min: Any = None, max: Any = None, opset: int
 ) -> Array:
     low, high = (min if low is None else low), (max if high is None else high)
+    if opset < 11 and x.dtype != "float16":  # the attributes default to float32's limits
+        least, greatest = dtypes.finite_range(dtypes.FLOAT32)
+        low, high = (least if low is None else low), (greatest if high is None else high)
     if low is not None:
         x = core.where(x < low, low, x)
     return x if high is None else core.where(x > high, high, x)
@@ -108,15 +116,33 @@ def is_inf(x: Array, *, detect_negative: int = 1, detect_positive: int = 1) -> A
     return core.isinf(x) & wanted
 
 
+def converted(x: Array, dtype: DType, saturate: int = 1, round_mode: str = "up") -> Array:
+    """x as ONNX casts it. The attributes concern only the floats of 8 bits or fewer."""
+    if x.dtype == dtype or not dtypes.is_quantized(dtype):
+        return core.cast(x, dtype)
+    if dtypes.is_integer(dtypes.carrier(dtype)):
+        return CAST(core.cast(x, "int32"), dtype=dtype)
+    x = core.cast(x, "float64" if x.dtype == "float64" else "float32")
+    if dtype.name == "float8_e8m0fnu":
+        x = _power_of_two(core.absolute(x), dtype, round_mode)
+    return CAST(core.clip(x, *dtypes.finite_range(dtype)) if saturate else x, dtype=dtype)
+
+
+def _power_of_two(x: Array, dtype: DType, round_mode: str) -> Array:
+    near = core.cast(CAST(core.clip(x, *dtypes.finite_range(dtype)), dtype=dtype), x.dtype)
+    below = core.where(near > x, near / 2, near)
+    goes_up = {"up": x > below, "down": x >= 2 * below, "nearest": x >= 1.5 * below}
+    return core.where(choose(goes_up, round_mode, "round_mode"), 2 * below, below)
+
+
 @onnx_op("Cast", since=6)
 def cast(x: Array, *, to: int, saturate: int = 1, round_mode: str = "up") -> Array:
-    """The other attributes concern only the 8-bit floats, which are refused."""
-    return core.cast(x, dtype_for(to))
+    return converted(x, dtype_for(to), saturate, round_mode)
 
 
 @onnx_op("CastLike")
 def cast_like(x: Array, like: Array, *, saturate: int = 1, round_mode: str = "up") -> Array:
-    return core.cast(x, like.dtype)
+    return converted(x, like.dtype, saturate, round_mode)
 
 
 @onnx_op("Constant")
