@@ -2,6 +2,7 @@
 
 import shlex
 import sys
+from collections.abc import Iterable
 from pathlib import Path
 
 import click
@@ -9,6 +10,7 @@ import click
 from irc.commands.export.sync import Plan
 from irc.errors import Error
 from irc.support.files import library_folder
+from irc.support.rule_files import OPERATORS
 
 _FOLDER = click.Path(file_okay=False, path_type=Path)
 _MOST_LISTED = 20
@@ -57,7 +59,7 @@ def command(
         words = [str(word) for option in options if option[1] for word in option]
         _report_differences(plan, shlex.join(["irc", "export", *words]))
     else:
-        click.echo(f"{plan.out}: {_files(len(plan.files))} up to date")
+        click.echo(f"{plan.out}: {_counted(plan.files, 'up to date')}")
     for name, error in plan.failures.items():
         click.echo(f"failed: {name}: {error}", err=True)
     if plan.failures:
@@ -66,25 +68,35 @@ def command(
         sys.exit(1)
 
 
-def _files(number: int) -> str:
-    return f"{number} file" if number == 1 else f"{number} files"
+def _counted(names: Iterable[str], state: str) -> str:
+    number = sum(map(_is_rule, names))
+    return f"{number} file {state}" if number == 1 else f"{number} files {state}"
+
+
+def _is_rule(name: str) -> bool:
+    return "/" not in name
 
 
 def _export(plan: Plan) -> None:
     removed = plan.apply()
     written = sorted(plan.missing + plan.stale)
-    for name in written if len(written) <= _MOST_LISTED else ():
+    rules = list(filter(_is_rule, written))
+    listed = written if len(written) <= _MOST_LISTED else rules
+    for name in listed if len(listed) <= _MOST_LISTED else ():
         click.echo(f"wrote {plan.out / name}")
     for name in plan.orphaned:
         path = plan.out / name
-        if name in removed:
-            click.echo(f"removed {path}: it has no rule")
-        else:
+        if name not in removed:
             click.echo(
                 f"orphaned: {path} has no rule, and stays since irc did not write it", err=True
             )
-    unchanged = len(plan.files) - len(written)
-    click.echo(f"{plan.out}: {_files(len(written))} written, {unchanged} up to date")
+        elif _is_rule(name):
+            click.echo(f"removed {path}: it has no rule")
+    defined, dropped = len(written) - len(rules), sum(not _is_rule(name) for name in removed)
+    if defined or dropped:
+        click.echo(f"{plan.out / OPERATORS}: {defined} definition(s) written, {dropped} removed")
+    unchanged = sum(map(_is_rule, plan.files)) - len(rules)
+    click.echo(f"{plan.out}: {_counted(rules, 'written')}, {unchanged} up to date")
 
 
 def _report_differences(plan: Plan, remedy: str) -> None:

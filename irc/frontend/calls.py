@@ -67,9 +67,11 @@ def known_entries(mapping: Node) -> dict[str, Node] | None:
 
 
 def call(frame: Frame, callee: Value, arguments: Arguments, at: ast.AST) -> Node:
+    library = frame.unit.library
     if isinstance(callee, Static):
-        callee = as_function(frame.unit, callee.value) or callee
-    if isinstance(callee, Function):
+        value = library.resolve(callee.value) if library else callee.value
+        callee = as_function(frame.unit, value) or callee
+    if isinstance(callee, Function) and not (library and arguments.mappings):
         bound = _bind(frame, callee, arguments, at)
         return frame.graph.apply(frame.unit.instance(callee, frame), *bound)
     node = to_node(frame, callee, at)

@@ -2,11 +2,13 @@
 
 import threading
 from collections.abc import Callable, Iterator
+from types import FunctionType
 from typing import Any
 
 from irc.errors import CompileError
-from irc.frontend.constants import as_function
-from irc.frontend.frames import Function, Unit
+from irc.frontend.constants import as_function, to_node
+from irc.frontend.frames import Frame, Function, Static, Unit
+from irc.frontend.library import Body, Library
 from irc.frontend.statements import compile_body
 from irc.ir.effects import keep_effects, raising_nodes
 from irc.ir.nodes import Apply, Const, Graph, Module, Node
@@ -27,6 +29,7 @@ def compile_bprop(
 ) -> Module:
     unit = Unit(for_file=True, compile_body=compile_body, rule_arity=arity)
     root = _source_function(unit, function)
+    unit.getter = root if is_getter else None
     definition = root.definition
 
     def error(message: str) -> CompileError:
@@ -55,7 +58,18 @@ def compile_bprop(
     return module
 
 
-def _source_function(unit: Unit, function: Callable[..., Any]) -> Function:
+def compile_value(value: Any, library: Library, origin: FunctionType) -> Module:
+    """A definition: its entry takes nothing and gives the value. Errors point at `origin`."""
+    unit = Unit(for_file=True, compile_body=compile_body, library=library)
+    root = _source_function(unit, Body(origin))
+    entry = unit.new_graph("definition", [])
+    with _lock:
+        frame = Frame(unit, root, entry, {}, None)
+        entry.output = to_node(frame, Static(value), root.definition.node)
+    return _finish(unit, entry)
+
+
+def _source_function(unit: Unit, function: Callable[..., Any] | Body) -> Function:
     found = as_function(unit, function)
     if found is None:
         raise CompileError(f"{function!r} has no Python source; wrap it in a `def`")

@@ -13,6 +13,7 @@ from irc import dtypes
 from irc.frontend import prelude
 from irc.frontend.definition import definition_of
 from irc.frontend.frames import Frame, Function, Static, Unit, Value
+from irc.frontend.library import Body, Call, Maker
 from irc.frontend.source import locate
 from irc.ir.builtins import TYPE_NAMES
 from irc.ir.nodes import Builtin, Class, Const, Host, Node, Prim
@@ -56,6 +57,7 @@ _NUMPY_TO_F = {
     "dot": "matmul",
     "take_along_axis": "take_along",
 }
+_FUNCTION = Builtin("core.function")
 _TRANSFORMS = ("grad", "value_and_grad", "vjp", "jvp", "vmap", "jacobian", "hessian")
 
 
@@ -79,7 +81,9 @@ def as_function(unit: Unit, value: Any) -> Function | None:
     """The function to compile for an object that has Python source."""
     if isinstance(value, ModuleType):
         return None
-    if hasattr(value, "ir_source"):
+    if isinstance(value, Body):
+        value = value.function
+    elif hasattr(value, "ir_source"):
         value = value.ir_source
     elif ir_constant(value):
         return None
@@ -90,7 +94,7 @@ def as_function(unit: Unit, value: Any) -> Function | None:
     if not isinstance(value, FunctionType) or _package(value) in ("numpy", "scipy"):
         return None
     if value not in unit.functions:
-        definition = definition_of(*locate(value))
+        definition = definition_of(*locate(value, unit.library and unit.library.source(value)))
         trailing = zip(definition.positional[::-1], (value.__defaults__ or ())[::-1], strict=False)
         defaults = dict(trailing) | (value.__kwdefaults__ or {})
         statics: dict[str, Value] = {name: Static(default) for name, default in defaults.items()}
@@ -119,6 +123,12 @@ def _constant(frame: Frame, value: Any, at: ast.AST) -> Node:
         if frame.unit.for_file and not -(2**63) <= value < 2**63:
             raise frame.error(at, f"{value} does not fit in 64 bits; write it as a float")
         return Const(value)
+    if frame.unit.library:
+        value = frame.unit.library.resolve(value)
+        if isinstance(value, Call):
+            return _made(frame, value, at)
+        if isinstance(value, Maker):
+            return _maker(frame, value.closure, at)
     if function := as_function(frame.unit, value):
         return _function_value(frame, function, at)
     if constant := ir_constant(value):
@@ -136,6 +146,21 @@ def _constant(frame: Frame, value: Any, at: ast.AST) -> Node:
     if _is_traced(value) and not frame.unit.for_file:
         return Const(value)
     return _built(frame, value, at)
+
+
+def _made(frame: Frame, call: Call, at: ast.AST) -> Node:
+    function = _constant(frame, call.function, at)
+    if not call.keywords:
+        return frame.graph.apply(function, *(_constant(frame, arg, at) for arg in call.args))
+    parts = [_constant(frame, part, at) for part in (call.args, call.keywords)]
+    return frame.emit("unpack_call", function, *parts)
+
+
+def _maker(frame: Frame, closure: FunctionType, at: ast.AST) -> Node:
+    inner = frame.branch("maker", list(closure.__code__.co_freevars))
+    frame.unit.cells[closure] = {param.name: param for param in inner.graph.params}
+    inner.graph.output = _constant(inner, Body(closure), at)
+    return Const(inner.graph)
 
 
 def _built(frame: Frame, value: Any, at: ast.AST) -> Node:
@@ -174,15 +199,6 @@ def _built(frame: Frame, value: Any, at: ast.AST) -> Node:
 def _function_value(frame: Frame, function: Function, at: ast.AST) -> Node:
     """A function that is passed on. It keeps what it captures now, and its defaults are fixed."""
     definition = function.definition
-    required = [name for name in definition.parameters if name not in function.defaults]
-    count = frame.unit.rule_arity
-    takes_rest = definition.name == "bprop" and required == [definition.vararg] and count > 0
-    if not set(required) <= set(definition.positional) and not takes_rest:
-        raise frame.error(
-            at,
-            f"`{definition.name}` has *args, **kwargs or keyword-only parameters, so it can be "
-            "called but not passed on or returned; name each parameter, or wrap it in a lambda",
-        )
     around = frame.around(function)
     for owner, name in around.captures(function) if around else ():
         if name in owner.later:
@@ -191,11 +207,16 @@ def _function_value(frame: Frame, function: Function, at: ast.AST) -> Node:
                 f"`{definition.name}` captures `{name}`, which changes after the function is "
                 f"passed on; bind the present value with a default (`{name}={name}`)",
             )
+    if frame.unit.library:
+        return _with_signature(frame, function, at)
+    required = [name for name in definition.parameters if name not in function.defaults]
+    if not set(required) <= set(definition.positional):
+        raise frame.error(
+            at,
+            f"`{definition.name}` has *args, **kwargs or keyword-only parameters, so it can be "
+            "called but not passed on or returned; name each parameter, or wrap it in a lambda",
+        )
     graph = frame.unit.instance(function, frame)
-    if takes_rest:
-        fixed = frame.unit.new_graph("bprop", [f"input_{k}" for k in range(count)])
-        fixed.output = fixed.apply(graph, fixed.apply(Builtin("MakeTuple"), *fixed.params))
-        return Const(fixed)
     if not function.defaults:
         return Const(graph)
     wrapper = frame.branch(definition.name)
@@ -205,6 +226,30 @@ def _function_value(frame: Frame, function: Function, at: ast.AST) -> Node:
     ]
     wrapper.graph.output = wrapper.graph.apply(graph, *wrapper.graph.params, *defaults)
     return Const(wrapper.graph)
+
+
+def _with_signature(frame: Frame, function: Function, at: ast.AST) -> Node:
+    definition = function.definition
+    graph = frame.unit.instance(function, frame)
+    optional = tuple(name for name in definition.parameters if name in function.defaults)
+    if not optional:
+        return frame.graph.apply(_FUNCTION, graph, definition.signature)
+    values = [to_node(frame, function.defaults[name], at) for name in optional]
+    defaults = frame.emit("make_dict", optional, frame.emit("MakeTuple", *values))
+    return frame.graph.apply(_FUNCTION, graph, definition.signature, defaults)
+
+
+def returned_value(frame: Frame, value: Value, at: ast.AST) -> Node:
+    """As `to_node`, but a getter may return a function of `*args` if its operator is known."""
+    unit = frame.unit
+    if isinstance(value, Function) and frame.function is unit.getter and unit.rule_arity:
+        definition = value.definition
+        if definition.parameters == [definition.vararg]:
+            fixed = unit.new_graph("bprop", [f"input_{k}" for k in range(unit.rule_arity)])
+            packed = fixed.apply(Builtin("MakeTuple"), *fixed.params)
+            fixed.output = fixed.apply(unit.instance(value, frame), packed)
+            return Const(fixed)
+    return to_node(frame, value, at)
 
 
 def _package(value: Any) -> str:

@@ -59,6 +59,13 @@ class Definition:
         if any(isinstance(step, If | While | Update) for step in self.steps):
             self._mark_live(self.body, _NONE, _NONE)
 
+    @property
+    def signature(self) -> tuple[str, ...]:
+        """The parameters as a `def` lists them, stars included."""
+        rest = [f"*{self.vararg or ''}"] if self.vararg or self.keyword_only else []
+        extra = [f"**{self.kwarg}"] if self.kwarg else []
+        return (*self.positional, *rest, *self.keyword_only, *extra)
+
     @cached_property
     def free(self) -> Names:
         """The names that it takes from around it."""

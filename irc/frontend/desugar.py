@@ -11,6 +11,8 @@ from itertools import count
 from typing import Any
 
 from irc.frontend import prelude
+from irc.frontend.checks import without_checks
+from irc.frontend.records import initializer_body
 from irc.frontend.source import Source
 from irc.frontend.steps import (
     Assign,
@@ -67,7 +69,12 @@ class _Loop:
 def desugar(source: Source, node: FunctionNode) -> Block:
     desugarer = _Desugarer(source, node)
     if isinstance(node, ast.FunctionDef):
-        return desugarer.block(node.body, None)
+        body = without_checks(node.body) if source.drops_checks else node.body
+        if node.name == "__init__":
+            if (as_record := initializer_body(node, body)) is None:
+                raise source.error(node, "`__init__` compiles only if it just sets attributes")
+            body = as_record
+        return desugarer.block(body, None)
     if isinstance(node, ast.Lambda):
         return [Return(node.body, node.body)]
     return desugarer.comprehension(node)

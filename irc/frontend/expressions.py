@@ -63,6 +63,8 @@ _CONVERSIONS = {-1: "", ord("r"): "r", ord("s"): "s", ord("a"): "r"}
 
 def evaluate(frame: Frame, node: ast.expr) -> Value:
     handler = _HANDLERS.get(type(node))
+    if handler is None and isinstance(node, ast.GeneratorExp) and frame.unit.library:
+        return _comprehension(frame, node)
     if handler is None:
         hint = _INSTEAD.get(type(node), "this expression cannot be compiled; write it more plainly")
         raise frame.error(node, hint)

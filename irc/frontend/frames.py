@@ -14,6 +14,7 @@ from typing import Any
 
 from irc.errors import CompileError, did_you_mean
 from irc.frontend.definition import Definition, Names
+from irc.frontend.library import Library
 from irc.ir.builtins import ARITY
 from irc.ir.nodes import Apply, Builtin, Const, Graph, Node, Param
 
@@ -42,7 +43,10 @@ class Unit:
 
     for_file: bool
     compile_body: Callable[["Frame"], None]
-    rule_arity: int = 0  # how many arguments `def bprop(*args)` gets, where the operator says
+    getter: Function | None = None  # the function whose result is the rule
+    rule_arity: int = 0  # how many arguments the rule gets, where its operator says
+    library: Library | None = None  # set while a definition is compiled
+    cells: dict[FunctionType, dict[str, Param]] = field(default_factory=dict)  # see `Maker`
     graphs: list[Graph] = field(default_factory=list)
     instances: dict[Hashable, Graph] = field(default_factory=dict)
     functions: dict[FunctionType, Function] = field(default_factory=dict)
@@ -123,6 +127,8 @@ class Frame:
                 return owner.env[name]
             raise self.error(node, f"`{name}` has no value here; assign it first")
         if name in python.__code__.co_freevars and python.__closure__:
+            if python in self.unit.cells:
+                return self.unit.cells[python][name]
             try:
                 cell = python.__closure__[python.__code__.co_freevars.index(name)]
                 return Static(cell.cell_contents)

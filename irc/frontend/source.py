@@ -14,7 +14,10 @@ SOURCE_GLOBAL = "__irc_source__"
 
 
 class Source:
-    def __init__(self, path: str, text: str) -> None:
+    """With `drops_checks`, statements that only validate are not compiled."""
+
+    def __init__(self, path: str, text: str, drops_checks: bool = False) -> None:
+        self.drops_checks = drops_checks
         self.path = path
         self.text = text
         self.tree = ast.parse(text, path)
@@ -31,15 +34,23 @@ class Source:
             if isinstance(node, ast.FunctionDef)
         }
 
+    @cached_property
+    def _lambdas_by_line(self) -> dict[int, list[ast.Lambda]]:
+        found: dict[int, list[ast.Lambda]] = {}
+        lines = self.text.split("\n")
+        for top in self.tree.body:
+            first = min(node.lineno for node in [top, *getattr(top, "decorator_list", ())])
+            if any("lambda" in line for line in lines[first - 1 : top.end_lineno]):
+                for node in ast.walk(top):
+                    if isinstance(node, ast.Lambda):
+                        found.setdefault(node.lineno, []).append(node)
+        return found
+
     def find(self, code: CodeType) -> ast.FunctionDef | ast.Lambda | None:
         if code.co_name != "<lambda>":
             node = self._defs_by_line.get(code.co_firstlineno)
             return node if node and node.name == code.co_name else None
-        lambdas = [
-            node
-            for node in ast.walk(self.tree)
-            if isinstance(node, ast.Lambda) and node.lineno == code.co_firstlineno
-        ]
+        lambdas = self._lambdas_by_line.get(code.co_firstlineno, [])
         if len(lambdas) > 1:
             spans = [span for span in code.co_positions() if span[2] or span[3]]
             lambdas = [node for node in lambdas if spans and _covers(node.body, spans)]
@@ -69,9 +80,11 @@ def located_error(path: str, text: str, line: int, message: str) -> CompileError
 _parse = lru_cache(maxsize=64)(Source)
 
 
-def locate(function: FunctionType) -> tuple[Source, ast.FunctionDef | ast.Lambda]:
+def locate(
+    function: FunctionType, source: Source | None = None
+) -> tuple[Source, ast.FunctionDef | ast.Lambda]:
     code = function.__code__
-    source = function.__globals__.get(SOURCE_GLOBAL)
+    source = source or function.__globals__.get(SOURCE_GLOBAL)
     if source is None or source.path != code.co_filename:
         linecache.checkcache(code.co_filename)
         text = "".join(linecache.getlines(code.co_filename, function.__globals__))

@@ -7,10 +7,10 @@ that both call. A loop is `while_loop` over the variables that change.
 
 import ast
 from collections.abc import Callable
-from functools import partial
+from functools import partial, wraps
 
 from irc.frontend.aliasing import check_aliasing
-from irc.frontend.constants import to_node
+from irc.frontend.constants import returned_value, to_node
 from irc.frontend.expressions import (
     compile_consumed,
     compile_expression,
@@ -61,7 +61,7 @@ def _block(frame: Frame, block: Block, at_end: Exit, at_continue: Exit) -> Node:
             case Assign():
                 _assign(frame, step)
             case Return():
-                return compile_expression(frame, step.value)
+                return returned_value(frame, evaluate(frame, step.value), step.value)
             case Define():
                 frame.env[step.name] = _define(frame, step)
             case Update():
@@ -107,8 +107,9 @@ def _bind(frame: Frame, target: ast.expr, value: Value) -> None:
 
 def _define(frame: Frame, step: Define) -> Function:
     for decorator in getattr(step.function, "decorator_list", ()):
-        value = evaluate(frame, decorator)
-        if not (isinstance(value, Static) and getattr(value.value, "is_marker", False)):
+        value = evaluate(frame, decorator.func if isinstance(decorator, ast.Call) else decorator)
+        known = value.value if isinstance(value, Static) else None
+        if not (known is wraps or getattr(known, "is_marker", False)):
             raise frame.error(
                 decorator,
                 "a local function takes no decorator but `@constexpr`; "

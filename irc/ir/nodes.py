@@ -144,6 +144,11 @@ class Module:
     declared_outputs: list[tuple[str, Any]] = field(default_factory=list)
     data_files: list[Path] = field(default_factory=list)  # the external data that was read
 
+    @property
+    def defines(self) -> str | None:
+        """The operator or function whose definition this is, if it is one."""
+        return self.metadata.get("definition")
+
 
 def as_node(value: Any) -> Node:
     return value if isinstance(value, Node) else Const(value)

@@ -62,7 +62,7 @@ def _data_file(weights: list[Weight]) -> Iterator[bytes]:
 
 def _serialize(module: Module, data_location: str | None) -> bytes:
     verify(module)
-    if not module.is_rule:
+    if not (module.is_rule or module.defines):
         module = without_captures(module)
     try:
         data: bytes = _Writer(module, data_location).model().SerializeToString(deterministic=True)

@@ -43,3 +43,10 @@ def optimize(module: Module, watch: Callable[[str, Module], None] | None = None)
             break
     run("canonicalize", canonicalize)
     return module
+
+
+def tidy(module: Module) -> Module:
+    """One round of the passes that pay most, for the thousands of small definitions."""
+    for step in (inline, simplify, dce):
+        step(module)
+    return module

@@ -38,5 +38,5 @@ def operator_definition(operator: str) -> str:
     return f"{OPERATORS}/{file_stem(operator)}.mindir"
 
 
-def function_definitions(group: str) -> str:
-    return f"{FUNCTIONS}/{group}.mindir"
+def function_definition(name: str) -> str:
+    return f"{FUNCTIONS}/{name}.mindir"

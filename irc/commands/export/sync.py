@@ -14,7 +14,14 @@ from irc import collector
 from irc.commands.export.stamp import STAMP, current_files, sources_digest, write_stamp
 from irc.errors import Error
 from irc.support.files import TEMPORARY, locked, make_folder, read_bytes, swapping
-from irc.support.rule_files import SUFFIX, operator_of, rule_name
+from irc.support.rule_files import (
+    FUNCTIONS,
+    OPERATORS,
+    SUFFIX,
+    function_definition,
+    operator_definition,
+    rule_name,
+)
 
 
 class Plan:
@@ -59,6 +66,8 @@ class Plan:
 
     def _compile(self, operators: Sequence[str], dump: Path | None, keep_going: bool) -> None:
         from irc.commands.export.build import check_spellings, compile_rules, select
+        from irc.definitions.build import Builder
+        from irc.definitions.references import References, references
         from irc.frontend.registry import load_definitions
         from irc.mindir.writer import to_bytes
 
@@ -70,6 +79,7 @@ class Plan:
                 "decorate one with `@bprop_getters.register(...)` or `@bprops.register(...)`"
             )
         check_spellings(rules)
+        wanted = References()
         for name, module in compile_rules(select(rules, operators), dump, failures):
             try:
                 self.compiled[rule_name(name)] = to_bytes(module)
@@ -78,6 +88,10 @@ class Plan:
                 if not keep_going:
                     raise located from error
                 self.failures[name] = located
+            else:
+                wanted.update(references(module))
+                wanted.operators.add(name)
+        self.compiled |= {found.path: found.data for found in Builder().reach(wanted)}
 
     def apply(self) -> list[str]:
         """Write what differs, and return the orphans that were irc's own and so were removed."""
@@ -89,6 +103,8 @@ class Plan:
         return removed
 
     def _write(self) -> None:
+        for folder in {os.path.dirname(name) for name in self.missing}:
+            make_folder(self.out / folder)
         with ExitStack() as stack:
             for name, data in self.compiled.items():
                 path = self.out / name
@@ -100,7 +116,12 @@ class Plan:
 
 
 def _exported_files(out: Path) -> set[str]:
-    return {name for name in _listed(out) if name.endswith(SUFFIX)}
+    return {name for name in _listed(out) if name.endswith(SUFFIX)} | {
+        f"{folder}/{name}"
+        for folder in (OPERATORS, FUNCTIONS)
+        for name in _listed(out / folder)
+        if name.endswith(".mindir")
+    }
 
 
 def _listed(folder: Path) -> list[str]:
@@ -118,9 +139,12 @@ def _remove_if_ours(out: Path, name: str) -> bool:
     path = out / name
     try:
         module = read(path)
+        if module.defines:
+            own_names = [operator_definition(module.defines), function_definition(module.defines)]
+        else:
+            own_names = [rule_name(module.operator or "")] if module.is_rule else []
         # A renamed copy is the user's doing, though irc made its bytes.
-        ours = module.producer == "irc" and module.operator == operator_of(name)
-        if ours and module.is_rule and not path.is_symlink():
+        if module.producer == "irc" and name in own_names and not path.is_symlink():
             path.unlink()
     except (Error, OSError):
         pass
@@ -131,9 +155,10 @@ def _remove_if_ours(out: Path, name: str) -> bool:
 def _locked(out: Path) -> Iterator[None]:
     """Keep other exports out, where the system can, and then clear up after killed ones."""
     with locked(out) as is_held:
-        with suppress(OSError):
-            for name in os.listdir(out) if is_held else ():
-                target = name[1:].rsplit(".", 2)[0]
-                if name.endswith(TEMPORARY) and (target == STAMP or target.endswith(SUFFIX)):
-                    (out / name).unlink()
+        for folder in (out, out / OPERATORS, out / FUNCTIONS) if is_held else ():
+            endings = (STAMP, SUFFIX) if folder == out else ".mindir"
+            with suppress(OSError):
+                for name in os.listdir(folder):
+                    if name.endswith(TEMPORARY) and name.rsplit(".", 2)[0].endswith(endings):
+                        (folder / name).unlink()
         yield

@@ -94,8 +94,13 @@ def pointwise(
 
 
 def composed(function: Function) -> Callable[..., Wire]:
-    """A lowering for what ONNX lacks, written with other primitives."""
-    return lambda emit, *xs, **params: emit.compose(functools.partial(function, **params), *xs)
+    """A lowering written with other primitives. Outside the core, it is the definition too."""
+
+    def lower(emit: Emitter, *xs: Wire, **params: Any) -> Any:
+        return emit.compose(functools.partial(function, **params), *xs)
+
+    vars(lower)["composition"] = function
+    return lower
 
 
 def special(name: str) -> Callable[..., NDArray]:

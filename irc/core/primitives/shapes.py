@@ -138,8 +138,10 @@ def reshape(x: Array, shape: Any) -> Array:
 def expand_dims(x: Array, axis: Axes) -> Array:
     x = asarray(x)
     rank = x.ndim + len(as_ints(axis, "the axis"))
-    added, sizes = normalize_axes(axis, rank), iter(x.shape)
-    return reshape(x, [1 if k in added else next(sizes) for k in range(rank)])
+    shape = list(x.shape)
+    for position in sorted(normalize_axes(axis, rank)):
+        shape.insert(position, 1)
+    return reshape(x, shape)
 
 
 def squeeze(x: Array, axis: Axes = None) -> Array:

@@ -3,7 +3,6 @@
 import itertools
 import math
 import re
-from collections import Counter
 from collections.abc import Sequence
 from typing import Any, NamedTuple
 
@@ -28,7 +27,7 @@ class _Term(NamedTuple):
     def arranged(self, labels: Labels) -> Array:
         return core.transpose(self.array, [self.labels.index(label) for label in labels])
 
-    def summed_except(self, kept: set[str]) -> "_Term":
+    def summed_except(self, kept: Labels) -> "_Term":
         axes = [k for k, label in enumerate(self.labels) if label not in kept]
         total = core.reduce_sum(self.array, axes)
         return _Term(total, [label for label in self.labels if label in kept])
@@ -60,18 +59,19 @@ def _parse(equation: str, ranks: list[int]) -> tuple[list[Labels], Labels]:
     inputs = list(map(_labels, terms, hidden))
     if list(map(len, inputs)) != ranks:
         raise ArgumentError(f"{equation!r} does not fit operands of the ranks {tuple(ranks)}")
-    counts = Counter(itertools.chain(*inputs))
+    used = [label for labels in inputs for label in labels]
     if output is None:
-        output = "..." + "".join(sorted(k for k, n in counts.items() if n == 1 and k.isalpha()))
+        output = "..." + "".join(sorted(k for k in used if used.count(k) == 1 and k.isalpha()))
     result = _labels(output, max(hidden))
-    if len(set(result)) < len(result) or not set(result) <= set(counts):
+    if len(set(result)) < len(result) or not set(result) <= set(used):
         raise ArgumentError(f"each output label of {equation!r} must be an input's, and come once")
     return inputs, result
 
 
 def _without_repeats(x: Array, labels: Labels) -> _Term:
     for label in labels:
-        while len(axes := [k for k, other in enumerate(labels) if other == label][:2]) == 2:
+        while labels.count(label) > 1:
+            axes = [k for k, other in enumerate(labels) if other == label][:2]
             if dims.differ(x.shape[axes[0]], x.shape[axes[1]]):
                 raise ArgumentError(f"the axes labelled {label!r} of {x.shape} must have one size")
             x = diagonal_of(core.moveaxis(x, axes, (-2, -1)))
@@ -92,13 +92,13 @@ def _at_full_size(term: _Term, sizes: dict[str, Size]) -> _Term:
     """The term without the axes of size 1 that another one fills, and with the others spread."""
     pairs = zip(term.labels, term.array.shape, strict=True)
     term = term.summed_except(
-        {k for k, n in pairs if not dims.same(n, 1) or dims.same(sizes[k], 1)}
+        [k for k, n in pairs if not dims.same(n, 1) or dims.same(sizes[k], 1)]
     )
     return _Term(core.broadcast_to(term.array, [sizes[k] for k in term.labels]), term.labels)
 
 
-def _contract(a: _Term, b: _Term, kept: set[str], sizes: dict[str, Size]) -> _Term:
-    a, b = a.summed_except(kept | set(b.labels)), b.summed_except(kept | set(a.labels))
+def _contract(a: _Term, b: _Term, kept: Labels, sizes: dict[str, Size]) -> _Term:
+    a, b = a.summed_except(kept + b.labels), b.summed_except(kept + a.labels)
     batch = [k for k in a.labels if k in b.labels and k in kept]
     inner = [k for k in a.labels if k in b.labels and k not in kept]
     rows = [k for k in a.labels if k not in b.labels]
@@ -116,6 +116,19 @@ def _contract(a: _Term, b: _Term, kept: set[str], sizes: dict[str, Size]) -> _Te
     return _Term(core.reshape(product, [sizes[k] for k in labels]), labels)
 
 
+def _needed_after(pair: tuple[int, int], terms: list[_Term], output: Labels) -> Labels:
+    return output + [label for k, t in enumerate(terms) if k not in pair for label in t.labels]
+
+
+def _cheapest_pair(terms: list[_Term], output: Labels, sizes: dict[str, Size]) -> tuple[int, int]:
+    def result_size(pair: tuple[int, int]) -> int:
+        needed, own = _needed_after(pair, terms, output), [terms[k].labels for k in pair]
+        shape = [n for k, n in sizes.items() if k in needed and k in own[0] + own[1]]
+        return math.prod(n if isinstance(n, int) else _GUESS_FOR_UNKNOWN_SIZES for n in shape)
+
+    return min(itertools.combinations(range(len(terms)), 2), key=result_size)
+
+
 def einsum(equation: str, operands: Sequence[Array]) -> Array:
     """As NumPy's, except that the axes of an ellipsis which the output lacks are summed."""
     operands = core.promote(*arrays(operands, "the operands"))
@@ -123,20 +136,12 @@ def einsum(equation: str, operands: Sequence[Array]) -> Array:
     terms = list(map(_without_repeats, map(core.widen, operands), inputs))
     sizes = _sizes(terms)
     terms = [_at_full_size(term, sizes) for term in terms]
-
-    def needed_after(pair: tuple[int, int]) -> set[str]:
-        return set(output).union(*(t.labels for k, t in enumerate(terms) if k not in pair))
-
-    def result_size(pair: tuple[int, int]) -> int:
-        labels = needed_after(pair) & {label for k in pair for label in terms[k].labels}
-        shape = [sizes[k] for k in labels]
-        return math.prod(n if isinstance(n, int) else _GUESS_FOR_UNKNOWN_SIZES for n in shape)
-
     while len(terms) > 1:
-        pair = min(itertools.combinations(range(len(terms)), 2), key=result_size)
-        merged = _contract(terms[pair[0]], terms[pair[1]], needed_after(pair), sizes)
+        pair = _cheapest_pair(terms, output, sizes)
+        kept = _needed_after(pair, terms, output)
+        merged = _contract(terms[pair[0]], terms[pair[1]], kept, sizes)
         terms = [merged] + [term for k, term in enumerate(terms) if k not in pair]
-    return core.cast(terms[0].summed_except(set(output)).arranged(output), operands[0].dtype)
+    return core.cast(terms[0].summed_except(output).arranged(output), operands[0].dtype)
 
 
 @operator("Einsum", equation=_equation)

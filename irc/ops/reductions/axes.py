@@ -14,7 +14,7 @@ def _axes(x: Array, axis: Any) -> tuple[int, ...] | None:
     axes = () if axis is None else core.as_ints(axis, "the axis")
     if not core.rank(x) and axes in ((0,), (-1,)):
         return None
-    return tuple(sorted({core.normalize_axis(k, core.rank(x)) for k in axes})) or None
+    return tuple(sorted(dict.fromkeys(core.normalize_axis(k, core.rank(x)) for k in axes))) or None
 
 
 @operator("ReduceSum")

@@ -23,7 +23,8 @@ def start(project, *options, before="", after=""):
 
 
 def snapshot(folder):
-    return {path: (path.read_bytes(), path.stat().st_mtime_ns) for path in folder.iterdir()}
+    files = (path for path in folder.rglob("*") if path.is_file())
+    return {path: (path.read_bytes(), path.stat().st_mtime_ns) for path in files}
 
 
 def test_export_writes_a_file_for_each_rule_and_nothing_beside_the_rules(project):
@@ -212,7 +213,7 @@ def test_a_killed_export_leaves_whole_files_and_the_next_mends_the_rest(exported
     assert "1 file written" in exported.export()
     new = exported.files()
     assert all(data in (old[name], new[name]) for name, data in between.items())
-    assert sorted(os.listdir(exported.out)) == [".irc-stamp", *sorted(new)]
+    assert sorted(os.listdir(exported.out)) == [".irc-stamp", *sorted(new), "operators"]
 
 
 def test_two_exports_at_once(project):

@@ -1,0 +1,24 @@
+"""Say why operators have no definition: `python tools/why_kernel.py [OPERATOR...]`.
+
+It compiles the operators, or all of them, and prints each error that made a required kernel.
+"""
+
+import sys
+
+from irc import collector
+from irc.definitions.build import Builder
+from irc.definitions.references import References
+from irc.ops.base import operator_class, operators
+
+
+def main() -> int:
+    names = {operator_class(name).name for name in sys.argv[1:]} or set(operators())
+    with collector.paused():
+        faulty = [found for found in Builder().reach(References(names)) if found.faults]
+    for definition in faulty:
+        print(f"{definition.name}: " + "\n".join(definition.faults))
+    return int(bool(faulty))
+
+
+if __name__ == "__main__":
+    sys.exit(main())
