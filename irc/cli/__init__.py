@@ -88,12 +88,21 @@ def _ending_quietly(context: click.Context) -> Iterator[None]:
         raise
     except Exception as error:
         progress.clear()
+        if _was_interrupted(error):
+            sys.exit(130)
         if context.meta.get("debug"):
             raise
         message, status = _explained(error)
         shown = "".join(c if c.isprintable() or c in "\n\t" else repr(c)[1:-1] for c in message)
         click.echo(f"error: {shown}", err=True)
         sys.exit(status)
+
+
+def _was_interrupted(error: BaseException | None) -> bool:
+    """Ctrl-C during an import can come out as the cause of another exception."""
+    while error is not None and not isinstance(error, KeyboardInterrupt):
+        error = error.__cause__ or error.__context__
+    return error is not None
 
 
 def _discard_output() -> None:
@@ -132,5 +141,7 @@ def cli(context: click.Context) -> None:
 def main() -> None:
     # A graph is millions of objects that stay alive, and looking them over again frees nothing.
     gc.set_threshold(50_000, 20, 100)
+    if sys.stdout is None:  # the caller closed it, and wants no report
+        sys.stdout = open(os.devnull, "w")  # noqa: SIM115
     progress.enable()
     cli(prog_name="irc")

@@ -1,35 +1,25 @@
-"""What `irc run` and `irc lower` share: values as people type them, and a rule's arguments."""
+"""What `irc run` and `irc lower` share: a rule's operator and its arguments."""
 
-import ast
-import re
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
 
 import click
-import numpy as np
 
 from irc import limits
+from irc.cli.options import attribute_texts, load_user_operators
+from irc.commands.values import parse_attributes
 from irc.errors import ArgumentError, did_you_mean
-from irc.ir.spelling import DTYPE_NAMES
 from irc.runtime.program import Program, Rule, Untyped
 from irc.storage import load
 
-attr_option = click.option(
-    "--attr",
-    "attributes",
-    multiple=True,
-    metavar="KEY=VALUE",
-    help="An attribute of a rule's operator, as in kernel_size=2,2. Repeatable.",
-)
 loop_option = click.option(
     "--max-loop-steps",
     type=click.IntRange(min=1),
     metavar="N",
     help=f"Stop a loop after this many steps.  [default: {limits.LOOP_STEPS}]",
 )
-_WORDS = {"true": True, "false": False, "none": None, "null": None, "inf": np.inf, "nan": np.nan}
 
 
 @contextmanager
@@ -41,48 +31,16 @@ def loop_limit(steps: int | None) -> Iterator[None]:
         limits.LOOP_STEPS = before
 
 
-def parse_value(text: str) -> Any:
-    """A number, truth value, None, dtype or sequence of these; anything else is a string."""
-
-    def value(node: ast.expr) -> Any:
-        match node:
-            case ast.Tuple(items) | ast.List(items):
-                return tuple(map(value, items))
-            case ast.Name(word) if word in DTYPE_NAMES - {"bfloat16"}:
-                return np.dtype(word)
-            case ast.Name(word):
-                return _WORDS.get(word.lower(), word)
-            case ast.UnaryOp(ast.USub(), operand):
-                return -value(operand)
-        return ast.literal_eval(node)
-
-    text = text.strip()
-    spelled = text.replace("x", ",") if re.fullmatch(r"[1-9]\d*(x\d+)+", text) else text
-    try:
-        return value(ast.parse(spelled, mode="eval").body)
-    except (SyntaxError, ValueError, TypeError, RecursionError, MemoryError):
-        return text
-
-
-def split_pair(option: str, text: str) -> tuple[str, str]:
-    key, equals, value = text.partition("=")
-    if not equals or not key.strip():
-        raise ArgumentError(f"{option} {text!r} must have the form NAME=VALUE")
-    return key.strip(), value
-
-
-def load_bound(path: Path, attributes: Sequence[str]) -> Program:
+def load_bound(path: Path, attributes: Sequence[str], defs: Path | None) -> Program:
+    load_user_operators(defs)
     program = load(path)
-    pairs = dict(split_pair("--attr", text) for text in attributes)
+    pairs = attribute_texts(attributes)
     if not isinstance(program, Rule):
         if pairs:
             raise ArgumentError(f"{path}: --attr is for rules, and this is a model")
         return program
-    values = {key: parse_value(text) for key, text in pairs.items()}
     defaults = program.operator_class.defaults if program.operator_class else {}
-    # `reduction=none` is a word, and not the absence of a value.
-    words = [key for key in pairs if values[key] is None and isinstance(defaults.get(key), str)]
-    return program.bind(values | {key: pairs[key].strip().lower() for key in words})
+    return program.bind(parse_attributes(pairs, defaults))
 
 
 def argument_names(program: Untyped) -> list[list[str]]:
@@ -132,7 +90,7 @@ def forward_result(rule: Rule, inputs: Sequence[Any]) -> Any:
         reason = (
             f"{cls.name} needs --attr for {', '.join(sorted(cls.required()))}"
             if cls
-            else f"irc has no operator {rule.module.operator!r} to compute it"
+            else f"irc has no operator {rule.module.operator!r} to compute it (see --defs)"
         )
         raise ArgumentError(f"the input 'out' is not given, and {reason}")
     return rule.operator(*inputs)

@@ -2,12 +2,14 @@
 
 import os
 import sys
+from functools import partial
 from pathlib import Path
 
 import click
 
+from irc.cli.options import attr_option, attribute_texts, defs_option, load_user_operators
 from irc.cli.output import emit, output_option
-from irc.commands.diff import picture, report, sources
+from irc.commands.diff import git, picture, report, sources
 from irc.commands.diff.outcome import Outcome
 from irc.commands.show.dot import to_svg
 from irc.errors import Error
@@ -30,6 +32,8 @@ from irc.support import progress
 )
 @click.option("--stat", is_flag=True, help="One line for each file.")
 @click.option("--numeric", is_flag=True, help="Also run both versions of each changed rule.")
+@defs_option
+@attr_option
 @click.option(
     "--color",
     type=click.Choice(["auto", "always", "never"]),
@@ -43,6 +47,8 @@ def command(
     form: str,
     stat: bool,
     numeric: bool,
+    defs: Path | None,
+    attributes: tuple[str, ...],
     color: str,
     output: Path | None,
 ) -> None:
@@ -57,15 +63,22 @@ def command(
     if revision is None and len(paths) == 2:
         pairs = sources.pairs_on_disk(*paths)
     elif revision is not None and len(paths) < 2:
-        pairs = sources.pairs_in_git(revision, paths[0] if paths else Path())
+        pairs = git.pairs_in_git(revision, paths[0] if paths else Path())
     else:
         raise click.UsageError("give OLD and NEW, or --git REV and at most one path")
     judge = None
     if numeric:
-        from irc.commands.diff.numeric import compare_results  # loads every operator
+        from irc.commands.diff.numeric import compare_results  # loads the operators
 
-        judge = compare_results
+        load_user_operators(defs)
+        judge = partial(compare_results, attributes=attribute_texts(attributes))
+    elif defs or attributes:
+        raise click.UsageError("--defs and --attr go with --numeric")
 
+    for pair in pairs:
+        if pair.skipped:
+            click.echo(f"warning: {printable(f'{pair.name}: {pair.skipped}')}", err=True)
+    pairs = [pair for pair in pairs if not pair.skipped]
     with progress.working("comparing"):
         outcomes = [
             sources.compare_pair(pair, judge, keep=form in ("dot", "svg")) for pair in pairs

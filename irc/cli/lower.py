@@ -12,6 +12,8 @@ import click
 from irc import core, storage
 from irc.cli import arguments
 from irc.cli.arguments import MISSING, find
+from irc.cli.options import attr_option, defs_option, split_pair
+from irc.commands.values import parse_value
 from irc.core.graph import placeholder
 from irc.core.spec import Spec
 from irc.errors import ArgumentError, did_you_mean, prefixed
@@ -32,8 +34,8 @@ def _size(text: str) -> int | str | None:
 def _declaration(text: str) -> tuple[str, Any]:
     """`x:float32:batch,8` is an input, and `axis=1` a constant."""
     if "=" in text:
-        name, value = arguments.split_pair("--input", text)
-        return name, arguments.parse_value(value)
+        name, value = split_pair("--input", text)
+        return name, parse_value(value)
     with prefixed(f"--input {text}"):
         parts = text.rsplit(":", 2)
         if len(parts) < 2:
@@ -157,7 +159,8 @@ def _stage_rule(program: Untyped, declared: dict[str, Any]) -> Staged:
     metavar="NAME:DTYPE:DIMS",
     help="An input's type, as in x:float32:batch,8, or a constant, as in axis=1. Repeatable.",
 )
-@arguments.attr_option
+@attr_option
+@defs_option
 @click.option("--opset", type=int, help="The opset of an ONNX file.")
 @click.option("--portable", is_flag=True, help="Write MindIR that MindSpore itself runs.")
 @arguments.loop_option
@@ -166,6 +169,7 @@ def command(
     output: Path,
     inputs: Sequence[str],
     attributes: Sequence[str],
+    defs: Path | None,
     opset: int | None,
     portable: bool,
     max_loop_steps: int | None,
@@ -179,7 +183,7 @@ def command(
     storage.format_for(output)
     declared = dict(map(_declaration, inputs))
     with progress.working("loading"):
-        program: Any = arguments.load_bound(file, attributes)
+        program: Any = arguments.load_bound(file, attributes, defs)
     with arguments.loop_limit(max_loop_steps), prefixed(str(file)), progress.working("lowering"):
         if isinstance(program, Model):
             staged, trainable = _stage_model(program, declared), program.trainable

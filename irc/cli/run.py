@@ -12,6 +12,8 @@ import numpy as np
 from irc import core, dtypes
 from irc.cli import arguments
 from irc.cli.arguments import MISSING, find, not_given
+from irc.cli.options import attr_option, defs_option, split_pair
+from irc.commands.values import parse_value
 from irc.errors import ArgumentError, did_you_mean, prefixed
 from irc.runtime.model import Model
 from irc.runtime.program import Program, Rule, Untyped
@@ -27,7 +29,7 @@ def _value_or_file(text: str) -> Path | None:
 
 def _inline(name: str, text: str) -> Any:
     """Integers stay a tuple, as axes and shapes are; a sequence with a float is an array."""
-    value = arguments.parse_value(text)
+    value = parse_value(text)
     if isinstance(value, tuple) and float in map(type, tree.leaves(value)):
         with prefixed(f"--input {name}"):
             return core.asarray(value).concrete()
@@ -148,7 +150,8 @@ def _on_onnxruntime(program: Program, values: list[Any]) -> Any:
     type=click.Path(path_type=Path, dir_okay=False),
     help="Write the results to this .npz, .npy or JSON file, and do not print them.",
 )
-@arguments.attr_option
+@attr_option
+@defs_option
 @click.option(
     "--backend", type=click.Choice(["numpy", "onnxruntime"]), default="numpy", show_default=True
 )
@@ -159,6 +162,7 @@ def command(
     input_pairs: tuple[str, ...],
     output: Path | None,
     attributes: tuple[str, ...],
+    defs: Path | None,
     backend: str,
     max_loop_steps: int | None,
 ) -> None:
@@ -167,13 +171,13 @@ def command(
     Inputs are found by name, else as input_0, input_1...; other keys are ignored. A rule takes
     its operator's inputs, `out` (computed if left out) and `dout`. Results are output_0...
     """
-    pairs = dict(arguments.split_pair("--input", text) for text in input_pairs)
+    pairs = dict(split_pair("--input", text) for text in input_pairs)
     if output is not None:
         sources = filter(None, map(_value_or_file, pairs.values()))
         files.check_output(output, [file, *input_files, *sources])
         check_output_name(output)
     with progress.working("loading"):
-        program: Any = arguments.load_bound(file, attributes)
+        program: Any = arguments.load_bound(file, attributes, defs)
     is_model = isinstance(program, Model)
     if is_model:
         if output is not None:

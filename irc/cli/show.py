@@ -9,7 +9,9 @@ from irc.commands.show import dot, summary
 from irc.commands.show.json_form import to_json
 from irc.commands.show.reading import read_any
 from irc.ir.text import to_text
+from irc.ir.text.syntax import printable
 from irc.support import progress
+from irc.support.external_data import ExternalData
 
 
 @click.command("show")
@@ -31,8 +33,10 @@ def command(file: Path, form: str, summarize: bool, full: bool, output: Path | N
     """Print the graph in FILE, a MindIR or ONNX file, as text, JSON or a picture."""
     if summarize and form in ("dot", "svg"):
         raise click.UsageError("--summary is written as text or json")
+    # git's textconv gives a copy of one file, without the data file beside it.
+    external = ExternalData(file, optional=not full)
     with progress.working("reading"):
-        module = read_any(file)
+        module = read_any(file, external)
         if summarize:
             text = summary.summary_json(module) if form == "json" else summary.summary_text(module)
         elif form in ("text", "json"):
@@ -40,3 +44,6 @@ def command(file: Path, form: str, summarize: bool, full: bool, output: Path | N
         else:
             text = dot.to_dot(module) if form == "dot" else dot.to_svg(dot.to_dot(module))
     emit(text, output, inputs=[file])
+    for location in sorted(external.missing):
+        warning = f"{file}: its data file {location!r} is missing, so those values are not shown"
+        click.echo(f"warning: {printable(warning)}", err=True)

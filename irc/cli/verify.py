@@ -25,7 +25,8 @@ _FOLDER = click.Path(exists=True, file_okay=False, path_type=Path)
 def command(defs: Path | None, rules: Path | None, names: tuple[str, ...]) -> None:
     """Check rules against finite differences in float64.
 
-    Each rule is checked to first and second order, and for being linear in dout.
+    Each rule is checked to first and second order, and for being linear in dout. The dtypes and
+    attribute values that it branches on are run too, and a branch that never ran is named.
     """
     if defs and rules:
         raise click.UsageError("give --defs or --rules, not both")
@@ -59,6 +60,10 @@ def _run(verifier: Verifier, names: tuple[str, ...], whole_library: bool) -> int
             click.echo(verdict.fault + "\n")
         elif verdict.convention:
             click.echo(f"{verdict.name}: a convention, checked for linearity: {verdict.convention}")
+        for branch in verdict.unreached:
+            click.echo(f"{verdict.name}: this branch never ran: {branch}")
+    if count := sum(len(verdict.unreached) for verdict in verdicts):
+        click.echo(f"Branches that never ran: {count}. irc.add_sample adds an input.")
     failed = [verdict.name for verdict in verdicts if verdict.fault]
     samples = sum(verdict.samples for verdict in verdicts)
     listed = f": {', '.join(failed)}" if failed else ""

@@ -62,7 +62,7 @@ def signature(cls: type[Operator]) -> str:
 
 
 def family(cls: type[Operator]) -> str:
-    return str(cls.function.__module__.rpartition(".")[2])
+    return str(cls.function.__module__.removeprefix("irc.ops.").partition(".")[0])
 
 
 def _traced(cls: type[Operator], sample: Case) -> Graph:

@@ -31,7 +31,9 @@ def read(path: StrPath) -> Module:
     return from_bytes(read_bytes(path), path)
 
 
-def from_bytes(data: bytes, path: StrPath = "<bytes>") -> Module:
+def from_bytes(
+    data: bytes, path: StrPath = "<bytes>", external: ExternalData | None = None
+) -> Module:
     """`path` names the file in errors, and locates its external data."""
     with prefixed(str(path)):
         if detect_format(data) == "onnx":
@@ -43,7 +45,7 @@ def from_bytes(data: bytes, path: StrPath = "<bytes>") -> Module:
                 "it is damaged: its contents do not parse (were its line ends converted?)"
             ) from error
         _check_header(model)
-        module = _Reader(model, path).module()
+        module = _Reader(model, path, external or ExternalData(path)).module()
         verify(module)
     return module
 
@@ -70,10 +72,10 @@ def _check_header(model: Any) -> None:
 
 
 class _Reader:
-    def __init__(self, model: Any, path: StrPath) -> None:
+    def __init__(self, model: Any, path: StrPath, external: ExternalData) -> None:
         self.model = model
         self.path = path
-        self.external = ExternalData(path)
+        self.external = external
         self.is_ours = model.domain == conventions.DOMAIN
         self.table: dict[str, Builtin | Prim] = {}
         self.nodes: dict[str, Node] = {}

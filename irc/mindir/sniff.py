@@ -7,7 +7,7 @@ their other top-level fields, so those are walked here without parsing what is i
 from typing import Literal
 
 from irc.errors import FormatError
-from irc.support.files import StrPath
+from irc.support.files import LFS_POINTER, StrPath
 
 Format = Literal["mindir", "onnx"]
 
@@ -19,7 +19,7 @@ _MOST_FIELDS = 100_000  # enough to decide; the parser checks the rest
 
 _ENCRYPTED = "it is an encrypted MindIR model; export it again without enc_key"
 _SIGNATURES = [  # offset, bytes, cause
-    (0, b"version https://git-lfs", "it is a Git LFS pointer, not the model; run `git lfs pull`"),
+    (0, LFS_POINTER, "it is a Git LFS pointer, not the model; run `git lfs pull`"),
     (0, b"\xd8\x5e\x3a\x7f", _ENCRYPTED),
     (0, b"\xd9\x5e\x3a\x7f", _ENCRYPTED),
     (0, b"\xda\x5e\x3a\x7f", _ENCRYPTED),

@@ -88,6 +88,8 @@ def read_array(tensor: Any, external: ExternalData) -> Array:
     if tensor.HasField("external_data"):
         where = tensor.external_data
         check(where.length)
+        if (absent := external.absent(text_of(where.location), dtype, shape)) is not None:
+            return absent
         data = external.read(text_of(where.location), where.offset, where.length)
     elif not tensor.HasField("raw_data") and dtype.name in _TYPED_FIELDS:
         data = array_bytes(np.array(getattr(tensor, _TYPED_FIELDS[dtype.name]), dtype))

@@ -26,6 +26,7 @@ from irc.support import files
 
 INLINE_WEIGHT_BYTES = 2**31 - 2**28  # protobuf stops at 2 GiB, and the graph needs room too
 _ALIGNMENT = 64
+_SPLIT_SUFFIX = "_graph.mindir"
 
 
 def to_bytes(module: Module) -> bytes:
@@ -37,6 +38,7 @@ def write(module: Module, path: files.StrPath, inline_bytes: int = INLINE_WEIGHT
     files.check_output(path)
     folder, name = Path(path).with_name(f"{Path(path).stem}_variables"), None
     if sum(weight.value.nbytes for weight in module.weights) > inline_bytes:
+        files.beside_its_data(path)
         # Named by its contents, so that an old model stays whole until it is replaced.
         digest = hashlib.sha256()
         for chunk in _data_file(module.weights):
@@ -49,6 +51,10 @@ def write(module: Module, path: files.StrPath, inline_bytes: int = INLINE_WEIGHT
             files.make_folder(folder)
             with files.replacing(folder / name) as temporary, temporary.open("wb") as file:
                 file.writelines(_data_file(module.weights))
+        if Path(path).name.endswith(_SPLIT_SUFFIX) and not module.weights:
+            # MindSpore takes such a file for the graph of a split model, and looks for this folder.
+            stem = Path(path).name.removesuffix(_SPLIT_SUFFIX)
+            files.make_folder(Path(path).with_name(f"{stem}_variables"))
         files.write_bytes(path, data)
         files.remove_leftovers(folder, rf"(?!{name})data_[0-9a-f]{{16}}|\.data_.*\.irc-tmp")
 

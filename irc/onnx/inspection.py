@@ -2,7 +2,7 @@
 
 A node is `Prim("onnx.Conv", attributes)`; the main graph's initializers are weights; a subgraph is
 a closure passed by keyword; a local function is a graph. What else affects results (opsets, output
-names and types) goes in the metadata, so that a diff sees it.
+names and types, inputs with a default) goes in the metadata, so that a diff sees it.
 """
 
 from collections import ChainMap
@@ -26,7 +26,9 @@ _Attribute = onnx.AttributeProto
 Scope = ChainMap[str, Node]
 
 
-def structure_from_bytes(data: bytes, path: StrPath) -> Module:
+def structure_from_bytes(
+    data: bytes, path: StrPath, external: ExternalData | None = None
+) -> Module:
     with prefixed(str(path)):
         if detect_format(data) != "onnx":
             raise FormatError("it is a MindIR file, not ONNX")
@@ -34,14 +36,14 @@ def structure_from_bytes(data: bytes, path: StrPath) -> Module:
             model = onnx.ModelProto.FromString(data)
         except (DecodeError, UnicodeDecodeError) as error:
             raise FormatError("it is damaged: its contents do not parse") from error
-        module = _Reader(model, path).module()
+        module = _Reader(model, external or ExternalData(path)).module()
         verify(module)
     return module
 
 
 class _Reader:
-    def __init__(self, model: onnx.ModelProto, path: StrPath) -> None:
-        self.model, self.external = model, ExternalData(path)
+    def __init__(self, model: onnx.ModelProto, external: ExternalData) -> None:
+        self.model, self.external = model, external
         self.weights: list[Weight] = []
         self.definitions = {(f.domain, f.name, f.overload): f for f in model.functions}
         self.functions = {key: Graph(text_of(key[1])) for key in self.definitions}
@@ -63,12 +65,16 @@ class _Reader:
         outputs = [(text_of(info.name), _declared_type(info)) for info in model.graph.output]
         opsets = (f"{text_of(o.domain) or 'ai.onnx'} {o.version}" for o in model.opset_import)
         signature = (f"{spelled(name)}: {type_text(declared)}" for name, declared in outputs)
+        metadata = {"opsets": ", ".join(sorted(opsets)), "outputs": ", ".join(signature)}
+        metadata |= {f"metadata.{text_of(p.key)}": text_of(p.value) for p in model.metadata_props}
+        if defaults := _inputs_with_defaults(model):
+            metadata["inputs with a default"] = ", ".join(defaults)
         return Module(
             entry,
             self.weights,
             producer=text_of(model.producer_name),
             producer_version=text_of(model.producer_version),
-            metadata={"opsets": ", ".join(sorted(opsets)), "outputs": ", ".join(signature)},
+            metadata=metadata,
             declared_outputs=outputs,
         )
 
@@ -172,7 +178,12 @@ class _Reader:
 
     def _tensor(self, tensor: onnx.TensorProto) -> Any:
         if tensor.data_location == onnx.TensorProto.EXTERNAL:
-            tensor = self._inlined(tensor)
+            where = {entry.key: text_of(entry.value) for entry in tensor.external_data}
+            stored = _dtype(tensor.data_type) or np.dtype("uint8")
+            absent = self.external.absent(where.get("location", ""), stored, tuple(tensor.dims))
+            if absent is not None:
+                return absent
+            tensor = self._inlined(tensor, where)
         if any(size < 0 for size in tensor.dims):
             raise FormatError(f"the dimensions {list(tensor.dims)[:65]} are not valid")
         if tensor.data_type == onnx.TensorProto.STRING:
@@ -188,8 +199,7 @@ class _Reader:
                 f"its dimensions {list(tensor.dims)[:65]} of {dtype} disagree with its data"
             ) from error
 
-    def _inlined(self, tensor: onnx.TensorProto) -> onnx.TensorProto:
-        where = {entry.key: text_of(entry.value) for entry in tensor.external_data}
+    def _inlined(self, tensor: onnx.TensorProto, where: dict[str, str]) -> onnx.TensorProto:
         location = where.get("location", "")
         size = self.external.size(location)
         try:
@@ -201,6 +211,13 @@ class _Reader:
             raise UnsupportedError("a single tensor of 2 GiB or more cannot be shown")
         data = self.external.read(location, offset, length)
         return onnx.TensorProto(dims=tensor.dims, data_type=tensor.data_type, raw_data=data)
+
+
+def _inputs_with_defaults(model: onnx.ModelProto) -> list[str]:
+    """The initializers that a caller may override. Before IR version 4, none could be."""
+    stored = {tensor.name for tensor in model.graph.initializer}
+    listed = [info for info in model.graph.input if info.name in stored and model.ir_version > 3]
+    return sorted(f"{spelled(text_of(x.name))}: {type_text(_declared_type(x))}" for x in listed)
 
 
 def _opaque(message: Any) -> Prim:

@@ -12,6 +12,7 @@ from irc.errors import ArgumentError, Error
 
 StrPath = str | os.PathLike[str]
 TEMPORARY = ".irc-tmp"
+LFS_POINTER = b"version https://git-lfs"
 _LONGEST_STEM = 200  # bytes of a name that leave room for a temporary file's additions
 _inputs: ContextVar[set[StrPath] | None] = ContextVar("inputs", default=None)
 
@@ -53,7 +54,7 @@ def check_output(path: StrPath, inputs: Iterable[StrPath] = ()) -> None:
     refuse_overwriting(path, inputs)
     if os.path.exists(path) and not os.path.isfile(path):  # a rename would destroy a pipe or device
         raise Error(f"{path}: cannot write it: it is not a regular file")
-    if not os.path.isdir(folder := Path(path).parent):
+    if not os.path.isdir(folder := _behind_link(path).parent):
         raise Error(f"{path}: cannot write it: there is no folder {folder}")
 
 
@@ -82,6 +83,11 @@ def remove_leftovers(folder: Path, pattern: str) -> None:
                     (folder / name).unlink()
 
 
+def _behind_link(path: StrPath) -> Path:
+    """The file to replace. A link stays, and its target gets the new contents."""
+    return Path(os.path.realpath(path) if os.path.islink(path) else path)
+
+
 def _hidden(target: Path) -> str:
     return f".{os.fsencode(target.name)[:_LONGEST_STEM].decode(errors='ignore')}."
 
@@ -90,12 +96,16 @@ def _hidden(target: Path) -> str:
 def swapping(path: StrPath) -> Iterator[Path]:
     """`replacing`, for a caller who has locked the folder and clears up after killed runs."""
     check_output(path)
-    target = Path(path)
+    target = _behind_link(path)
     temporary = target.with_name(f"{_hidden(target)}{os.urandom(4).hex()}{TEMPORARY}")
     try:
+        mode = stat.S_IMODE(target.stat().st_mode) if target.exists() else None
+        # A private file's new contents are never readable by others, not even for a moment.
+        temporary.touch(0o666 if mode is None else mode | stat.S_IRUSR | stat.S_IWUSR)
         yield temporary
-        with suppress(OSError):
-            temporary.chmod(stat.S_IMODE(target.stat().st_mode))
+        if mode is not None:
+            with suppress(OSError):
+                temporary.chmod(mode)
         os.replace(temporary, target)
     except OSError as error:
         raise Error(f"{path}: cannot write it: {error.strerror or error}") from error
@@ -107,10 +117,9 @@ def swapping(path: StrPath) -> Iterator[Path]:
 @contextmanager
 def replacing(path: StrPath) -> Iterator[Path]:
     """Yield a temporary path, which takes the place of `path` if the block ends well."""
-    target = Path(path)
+    target = _behind_link(path)
     remove_leftovers(target.parent, f"{re.escape(_hidden(target))}[0-9a-f]{{8}}\\{TEMPORARY}")
     with ExitStack() as lock, swapping(path) as temporary:
-        temporary.touch()
         lock.enter_context(locked(temporary))  # tells it from one that a killed run left
         yield temporary
 
@@ -120,17 +129,29 @@ def write_bytes(path: StrPath, data: bytes) -> None:
         temporary.write_bytes(data)
 
 
+def beside_its_data(path: StrPath) -> Path:
+    """Where to write a model that names a data file, which must be found from a link to it too."""
+    target = _behind_link(path)
+    if target.parent.resolve() != Path(path).parent.resolve():
+        raise Error(
+            f"{path}: it is a link into another folder, where the model would not find its data "
+            f"file; write to {target} instead"
+        )
+    return target
+
+
 def write_with_data(
     path: StrPath, write_data: Callable[[Path], None], write_model: Callable[[Path, str], None]
 ) -> None:
     """Write `PATH.data`, and a model that names it. `write_model` gets the name to use.
 
     Two files cannot be replaced at once, and an old model would read new data without complaint.
-    So while `PATH.data` changes, the model at `path` is one that reads a spare name of the data.
+    So while `PATH.data` changes, the model at `path` is one that reads a spare copy of the data.
     """
     import shutil
 
-    data, folder = Path(f"{path}.data"), Path(path).parent
+    path = beside_its_data(path)
+    data, folder = Path(f"{path}.data"), path.parent
     spare = folder / f"{data.name}.{os.urandom(4).hex()}.irc-spare"
     with locked(folder):
         with replacing(path) as new_model, replacing(data) as new_data:
@@ -139,11 +160,10 @@ def write_with_data(
             if os.path.exists(path):
                 with replacing(path) as interim:
                     write_model(interim, spare.name)
-                    try:
-                        os.link(new_data, spare)
-                    except OSError:
-                        with swapping(spare) as copy:
-                            shutil.copyfile(new_data, copy)
+                    # A copy, since onnx refuses a data file that has a second hard link.
+                    with swapping(spare) as copy:
+                        shutil.copymode(new_data, copy)
+                        shutil.copyfile(new_data, copy)
         remove_leftovers(folder, rf"\.?{re.escape(data.name)}\.[0-9a-f]{{8}}\.irc-spare.*")
 
 

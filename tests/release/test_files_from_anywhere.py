@@ -98,7 +98,30 @@ def test_external_data_that_is_missing_or_outside(refused, location):
     entry = message.graph.initializer[0].external_data[0]
     entry.value = os.path.abspath("../beside") if location == "absolute" else location
     Path("bad.onnx").write_bytes(message.SerializeToString())
-    refused("bad.onnx", "missing" if location == "gone" else "outside", READERS)
+    if location == "gone":
+        refused("bad.onnx", "missing", ["show --full {}", *READERS[1:]])
+        shown = irc_says("show", "bad.onnx", status=0)
+        assert "float32[64, 64](in a data file that is missing)" in shown and "warning" in shown
+    else:
+        refused("bad.onnx", "outside", READERS)
+
+
+def test_a_data_file_that_is_an_lfs_pointer(refused):
+    write_linear("bad.onnx", external=True)
+    Path("bad.onnx.data").write_bytes(POINTER)
+    refused("bad.onnx", "git lfs pull", READERS)
+
+
+@pytest.mark.parametrize(("store", "status"), [("blobs", 0), ("private", 2)])
+def test_a_model_in_the_hugging_face_cache(store, status):
+    write_linear("cached.onnx", external=True)
+    os.mkdir(store)
+    os.makedirs("snapshots/1")
+    for name, blob in (("cached.onnx", "a1"), ("cached.onnx.data", "b2")):
+        os.rename(name, f"{store}/{blob}")
+        os.symlink(f"../../{store}/{blob}", f"snapshots/1/{name}")
+    for line in (READERS[0], READERS[2], READERS[4]):
+        irc_says(*line.format("snapshots/1/cached.onnx").split(), status=status)
 
 
 class Marker:

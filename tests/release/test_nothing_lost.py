@@ -8,6 +8,7 @@ import sys
 from pathlib import Path
 
 import numpy as np
+import onnx
 import pytest
 
 import irc
@@ -76,14 +77,12 @@ def save_scaled(kind, scale):
     return irc.save(lambda x: x @ (scale**2 * W) / scale, f"out.{kind}", X)
 
 
-@pytest.mark.parametrize("has_links", [True, False])
 @pytest.mark.parametrize("kind", ["onnx", "mindir", "update"])
-def test_a_model_and_its_data_agree_at_every_moment_of_a_save(monkeypatch, kind, has_links):
-    def unsupported(*_):
-        raise OSError("no links here")
-
+def test_a_model_and_its_data_agree_at_every_moment_of_a_save(monkeypatch, kind):
     def replace_and_copy(source, target, replace=os.replace):
         replace(source, target)
+        if kind != "mindir":
+            onnx.load("out.onnx")  # stricter than irc about links
         moments.append(shutil.copytree(".", f"{Path.cwd()}-{len(moments)}"))
 
     def scale_in(folder):
@@ -96,7 +95,6 @@ def test_a_model_and_its_data_agree_at_every_moment_of_a_save(monkeypatch, kind,
     count, moments = len(contents()), []
     with monkeypatch.context() as patch:
         patch.setattr(os, "replace", replace_and_copy)
-        patch.setattr(os, "link", os.link if has_links else unsupported)
         save_scaled(kind, 3)
     assert len(moments) > 1
     assert {scale_in(folder) for folder in moments} <= {1, 3}
@@ -203,3 +201,42 @@ def test_long_work_shows_progress_and_ctrl_c_ends_it_quietly(line):
     assert (process.returncode, contents()) == (130, before)
     assert shown.startswith(b"\r")
     assert b"Traceback" not in shown
+
+
+def test_an_output_that_is_a_link_stays_one_and_its_target_is_new():
+    os.mkdir("store")
+    Path("store/real.onnx").write_bytes(b"old")
+    os.symlink("store/real.onnx", "current.onnx")
+    irc_says("grad", "m.onnx", "-o", "current.onnx", status=0)
+    assert os.path.islink("current.onnx") and onnx.load("store/real.onnx").graph.node
+    said = irc_says("update-weights", "big.onnx", "w.npz", "-o", "current.onnx")
+    assert "would not find its data file" in said
+
+
+@pytest.mark.parametrize("mode", [0o600, 0o400, 0o640])
+def test_a_private_file_is_private_while_it_is_written(mode):
+    Path("secret").touch(mode)
+    with files.replacing("secret") as temporary:
+        assert temporary.stat().st_mode & 0o077 == mode & 0o077
+        temporary.write_text("new")
+    assert Path("secret").stat().st_mode & 0o777 == mode
+
+
+def test_a_closed_standard_output_is_no_fault():
+    for words in (["grad", "m.onnx", "-o", "out.onnx"], ["show", "m.onnx"]):
+        assert finished(*words, preexec_fn=lambda: os.close(1)) == (0, "")
+
+
+@pytest.mark.parametrize("module", ["click", "numpy"])
+def test_an_interrupt_during_start_up_gives_no_traceback(module):
+    first = (
+        "import sys; sys.addaudithook(lambda event, args: event == 'import' "
+        f"and args[0] == {module!r} and os.kill(os.getpid(), signal.SIGINT))"
+    )
+    then = "from irc.__main__ import main; main()"
+    assert finished("show", "m.onnx", first=first, then=then) == (130, "")
+
+
+def test_a_weightless_graph_file_gets_the_folder_that_mindspore_looks_for():
+    irc.save(lambda x: x * 2, "f_graph.mindir", X, portable=True)
+    assert Path("f_variables").is_dir()

@@ -63,6 +63,16 @@ def compare(old: Module, new: Module) -> Change:
     return change
 
 
+def added(module: Module) -> Change:
+    """Every line of a new rule or definition. A model is too long to review so."""
+    if module.weights or any(param.type is not None for param in module.entry.params):
+        return Change()
+    listing = Listing(module, abbreviate=True)
+    listing.assign_names()
+    lines = listing.lines()
+    return Change(rows=[Row("+", x._replace(item=None), _scope(listing, x)) for x in lines])
+
+
 def paired_listings(alignment: Alignment, **layout: Any) -> tuple[Listing, Listing]:
     old, new = (
         Listing(s.module, abbreviate=True, **layout) for s in (alignment.old, alignment.new)

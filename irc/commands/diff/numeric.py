@@ -1,63 +1,104 @@
 """Run two versions of a rule on the same inputs, to tell a refactoring from a change of behaviour.
 
-Each of the operator's samples runs in float64, in float32, and rounded to whole numbers, which puts
-it on the zeros and ties where rules are most often edited. Agreement is evidence and not proof.
+Each of the operator's samples runs in every float dtype, and rounded to whole numbers, which puts
+it on the zeros and ties where rules are most often edited. Other attribute values are tried until
+the changed lines have run. Agreement is evidence and not proof.
 """
 
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator, Mapping
 from typing import Any, NamedTuple
 
 import numpy as np
 
 from irc import dtypes
+from irc.commands.branches import Branches, narrow_floats
+from irc.commands.diff.change import Change
 from irc.commands.diff.outcome import Verdict
-from irc.errors import Error
+from irc.commands.values import parse_attributes
+from irc.errors import Error, RaisedError
 from irc.ir.nodes import Module
-from irc.ops.base import operators
+from irc.ops.base import Operator, operators
 from irc.ops.cases import Case, case, normal, positive
 from irc.ops.samples import samples_of
-from irc.runtime.program import Rule
 from irc.support import tree
 
-_TOLERANCES = {"float64": 1e-9, "float32": 1e-3}
+_TOLERANCES = {"float64": 1e-9, "float32": 1e-3, "float16": 3e-2, "bfloat16": 2e-1}
 
 
 class _Trial(NamedTuple):
-    operator: Any  # None when irc does not have it
+    operator: Operator | dict[str, object]  # only its attributes, when irc does not have it
     arguments: tuple[Any, ...]
-    tolerance: float
+    dtype: str
 
 
-def compare_results(old: Module, new: Module) -> Verdict:
+def compare_results(
+    old: Module, new: Module, change: Change, attributes: Mapping[str, str] | None = None
+) -> Verdict:
+    """`attributes`, as they were typed, replace those of each sample."""
     if not (old.is_rule and new.is_rule):
         return Verdict("unknown", "not run: only rules have samples")
-    rules = Rule(old, "the old rule"), Rule(new, "the new rule")
-    is_known = new.operator in operators()
-    caveat = "" if is_known else "; `out` is random, because irc does not have the operator"
-    agreed, failure = 0, "the operator accepts no sample"
+    sides = {"-": Branches(old, "the old rule"), "+": Branches(new, "the new rule")}
+    cls = operators().get(new.operator or "")
+    caveat = "" if cls else "; `out` is random, because irc lacks the operator (see --defs)"
+    agreed, failure, one_sided = 0, "the operator accepts no sample", None
+
+    def unrun() -> list[str]:
+        rows = (row for row in change.rows if row.mark != " ")
+        changed = dict.fromkeys((row.mark, sides[row.mark].owner(row.line.item)) for row in rows)
+        return [
+            f"{sides[mark].rule.name}: {sides[mark].describe(graph)}"
+            for mark, graph in changed
+            if graph not in sides[mark].reached
+        ]
+
+    def cases() -> Iterator[Case]:
+        samples = _samples(new, cls, attributes or {})
+        yield from samples
+        for sample in samples if cls else ():
+            for side in sides.values():
+                yield from (v for v in side.variants(cls, sample) if unrun())
+
     with np.errstate(all="ignore"):
-        for trial in _trials(new):
-            before, after = (_run(rule, trial) for rule in rules)
-            if isinstance(before, Error) and isinstance(after, Error):
-                failure = str(after)
-            elif (difference := _difference(before, after, trial.tolerance)) is None:
-                agreed += 1
-            else:
-                details = [*_inputs(trial, rules[1].parameters), *difference[1:]]
+        for trial in _trials(cls, cases()):
+            with sides["-"].recording() as in_old, sides["+"].recording() as in_new:
+                results = [_run(side, trial) for side in sides.values()]
+            errors = [result for result in results if isinstance(result, Error)]
+            if len(errors) == 2:
+                failure = str(errors[1])
+            elif errors and not isinstance(errors[0], RaisedError):
+                one_sided = one_sided or [str(errors[0]), *_inputs(trial, sides["+"])]
+            elif difference := _difference(results[0], results[1], trial.dtype):
+                details = [*_inputs(trial, sides["+"]), *difference[1:]]
                 return Verdict("differ", f"results differ: {difference[0]}{caveat}", details)
+            else:
+                agreed += 1
+                sides["-"].reached |= in_old
+                sides["+"].reached |= in_new
+    if one_sided:
+        return Verdict("unknown", "unknown: irc can run only one version", one_sided)
     if not agreed:
-        return Verdict("unknown", f"neither version runs: {failure}")
+        return Verdict("unknown", f"unknown: neither version runs: {failure}")
+    if places := unrun():
+        message = "unknown: no sample reaches this changed code; see --attr and irc.add_sample"
+        return Verdict("unknown", message, places)
     return Verdict("agree", f"results agree on {agreed} sample inputs{caveat}")
 
 
-def _trials(module: Module) -> Iterator[_Trial]:
-    cls = operators().get(module.operator or "")
+def _samples(module: Module, cls: type[Operator] | None, texts: Mapping[str, str]) -> list[Case]:
     count = len(module.entry.params) - module.takes_self - 2
     guessed = [case(*[draw] * count) for draw in (normal(2, 3), positive(3, 3))]
-    samples: list[Case] = (samples_of(cls.name) if cls else []) or guessed
+    given = parse_attributes(texts, cls.defaults if cls else {})
+    if cls:  # in a folder, an attribute is meant for the operators that have it
+        given = {key: value for key, value in given.items() if key in cls.defaults}
+    samples = (samples_of(cls.name) if cls else []) or guessed
+    return [Case(sample.inputs, sample.attributes | given) for sample in samples]
+
+
+def _trials(cls: type[Operator] | None, samples: Iterable[Case]) -> Iterator[_Trial]:
     rng = np.random.default_rng(0)
-    for dtype, is_rounded in (("float64", False), ("float32", False), ("float64", True)):
-        for sample in samples:
+    forms = [("float64", False), ("float64", True), *((name, False) for name in narrow_floats())]
+    for sample in samples:
+        for dtype, is_rounded in forms:
             inputs = sample.arguments(dtype)
             if is_rounded:
                 inputs = tree.map_leaves(lambda x: _rounded(x) if _is_inexact(x) else x, inputs)
@@ -67,7 +108,7 @@ def _trials(module: Module) -> Iterator[_Trial]:
             except Error:
                 continue
             dout = tree.map_leaves(lambda y: _random_like(y, rng), out)
-            yield _Trial(op, (*inputs, out, dout), _TOLERANCES[dtype])
+            yield _Trial(op or sample.attributes, (*inputs, out, dout), dtype)
 
 
 def _is_inexact(value: Any) -> bool:
@@ -87,44 +128,51 @@ def _random_like(value: Any, rng: np.random.Generator) -> Any:
     )
 
 
-def _run(rule: Rule, trial: _Trial) -> Any:
+def _run(side: Branches, trial: _Trial) -> object:
     try:
-        return (rule if trial.operator is None else rule.bind(trial.operator))(*trial.arguments)
+        return side.rule.bind(trial.operator)(*trial.arguments)
     except Error as error:
         return error
 
 
-def _difference(old: Any, new: Any, tolerance: float) -> list[str] | None:
+def _difference(old: object, new: object, dtype: str) -> list[str] | None:
     """What differs, then lines that show it."""
     for result in (old, new):
         if isinstance(result, Error):
-            return ["only one version runs", str(result)]
+            return ["one version raises an error", str(result)]
     olds, news = tree.leaves(old), tree.leaves(new)
     if len(olds) != len(news):
         return [f"there are {len(news)} gradients, not {len(olds)}"]
-    for position, pair in enumerate(zip(olds, news, strict=True)):
-        if not _agree(*pair, tolerance):
-            return [f"gradient {position}", *_shown("old", pair[0]), *_shown("new", pair[1])]
+    for position, (a, b) in enumerate(zip(olds, news, strict=True)):
+        if gap := _gap(a, b, _TOLERANCES[dtype]):
+            return [f"gradient {position} {gap}", *_shown("old", a), *_shown("new", b)]
     return None
 
 
-def _agree(old: Any, new: Any, tolerance: float) -> bool:
+def _gap(old: object, new: object, tolerance: float) -> str | None:
+    """How two gradients differ, if they do."""
     a, b = (np.asarray(0 if side is None else side) for side in (old, new))
     if dtypes.kind(a.dtype) not in "biufc" or dtypes.kind(b.dtype) not in "biufc":
-        return repr(old) == repr(new)
+        return None if repr(old) == repr(new) else "is another value"
     if not a.any() and not b.any() and not (hasattr(old, "shape") and hasattr(new, "shape")):
-        return True  # None and a plain 0 both say that there is no gradient
+        return None  # None and a plain 0 both say that there is no gradient
     if (a.shape, a.dtype) != (b.shape, b.dtype):
-        return False
-    scale = np.abs(a[np.isfinite(a)].astype(complex)).max(initial=0)
+        return f"was {a.dtype}{list(a.shape)} and is {b.dtype}{list(b.shape)}"
+    a, b = a.astype(complex), b.astype(complex)
+    scale = np.abs(a[np.isfinite(a)]).max(initial=0)
     noise = tolerance * max(scale, 1e-3)  # what cancellation leaves where the answer is near zero
-    return bool(np.allclose(a, b, rtol=tolerance, atol=noise, equal_nan=True))
+    is_close = np.isclose(a, b, rtol=tolerance, atol=noise, equal_nan=True)
+    if is_close.all():
+        return None
+    distances = np.where(is_close, 0, np.abs(a - b))
+    at = np.unravel_index(np.argmax(distances), a.shape)
+    return f"changes by {distances[at]:.3g} at {list(map(int, at))}"
 
 
-def _inputs(trial: _Trial, names: list[str]) -> Iterator[str]:
-    if trial.operator is not None:
+def _inputs(trial: _Trial, side: Branches) -> Iterator[str]:
+    if trial.operator:
         yield f"on {trial.operator!r}"
-    labels = [*names[: len(trial.arguments) - 2], "out", "dout"]
+    labels = [*side.rule.parameters[: len(trial.arguments) - 2], "out", "dout"]
     for label, value in zip(labels, trial.arguments, strict=False):
         yield from _shown(label, value)
 

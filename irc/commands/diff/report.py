@@ -46,7 +46,7 @@ def _removals_first(hunk: list[Row]) -> list[Row]:
 
 
 def _count(number: int, noun: str) -> str:
-    return f"{number} {noun}{'s' * (number != 1)}"
+    return f"{number} {noun}{'' if number == 1 else 's'}"
 
 
 def _listed(outcomes: list[Outcome]) -> list[Outcome]:
@@ -71,7 +71,7 @@ def _details(outcome: Outcome) -> list[str]:
 
 def _stat(outcome: Outcome) -> str:
     change, parts = outcome.change, []
-    if change.rows:
+    if change.rows and outcome.status == "changed":
         parts.append(f"+{change.count('+')} -{change.count('-')}")
     if change.weights:
         parts.append(_count(len(change.weights), "weight"))
@@ -165,7 +165,7 @@ def _fence(text: str, least: int) -> str:
 
 def _span(text: str) -> str:
     text = printable(text)
-    fence, space = _fence(text, 1), " " * ("`" in text)
+    fence, space = _fence(text, 1), " " if "`" in text else ""
     return f"{fence}{space}{text}{space}{fence}"
 
 

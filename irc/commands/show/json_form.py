@@ -11,6 +11,7 @@ from irc.ir import nodes
 from irc.ir.nodes import Const, Graph, Module, Node, Prim, Weight
 from irc.ir.text.printer import Listing
 from irc.ir.text.syntax import SHOWN_ELEMENTS, type_text
+from irc.support.external_data import AbsentArray
 
 
 def to_json(module: Module, abbreviate: bool = False) -> str:
@@ -65,7 +66,7 @@ def _value(value: Any, abbreviate: bool) -> dict[str, Any]:
     """An object whose first key is the value's type."""
     match value:
         case np.ndarray() | np.generic():
-            return {"array": _array(np.asarray(value), abbreviate)}
+            return {"array": _array(np.asanyarray(value), abbreviate)}
         case np.dtype():
             return {"dtype": value.name}
         case tuple() | list():
@@ -88,6 +89,8 @@ def _scalar(value: Any) -> Any:
 
 def _array(array: np.ndarray[Any, Any], abbreviate: bool) -> dict[str, Any]:
     described: dict[str, Any] = {"dtype": array.dtype.name, "shape": list(array.shape)}
+    if isinstance(array, AbsentArray):
+        return described
     if abbreviate and array.size > SHOWN_ELEMENTS:
         return described | {"sha256": hashlib.sha256(array.tobytes()).hexdigest()}
     return described | {"values": [_scalar(item) for item in array.reshape(-1).tolist()]}

@@ -3,13 +3,14 @@
 from irc.ir.nodes import Module
 from irc.mindir.reader import from_bytes
 from irc.mindir.sniff import detect_format
+from irc.support.external_data import ExternalData
 from irc.support.files import StrPath, read_bytes
 
 
-def read_any(path: StrPath) -> Module:
+def read_any(path: StrPath, external: ExternalData | None = None) -> Module:
     data = read_bytes(path)
     if detect_format(data, path) == "mindir":
-        return from_bytes(data, path)
+        return from_bytes(data, path, external)
     from irc.onnx.inspection import structure_from_bytes  # importing onnx is slow
 
-    return structure_from_bytes(data, path)
+    return structure_from_bytes(data, path, external)

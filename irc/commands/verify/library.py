@@ -2,7 +2,7 @@
 
 import itertools
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from functools import cached_property, partial
 from inspect import Parameter, Signature
 from pathlib import Path
@@ -11,16 +11,17 @@ from typing import Any
 import numpy as np
 
 from irc import dtypes
+from irc.commands.branches import Branches, narrow_floats
 from irc.commands.verify.differences import Arrays, Mismatch
 from irc.commands.verify.subject import Expanded, Subject
 from irc.core.primitive import PRIMITIVES
 from irc.core.primitives.convert import public
-from irc.errors import Error
+from irc.errors import Error, RaisedError
 from irc.frontend.registry import Registration
+from irc.mindir.reader import read
 from irc.ops.base import Operator, operators
 from irc.ops.cases import Case, case, normal, positive, uniform
 from irc.ops.samples import samples_of
-from irc.storage import load
 from irc.support import tree
 from irc.support.rule_files import rule_file, ruled_operators
 
@@ -33,6 +34,7 @@ class Verdict:
     samples: int = 0
     fault: str | None = None
     convention: str | None = None
+    unreached: list[str] = field(default_factory=list)  # the branches that no sample ran
 
 
 @dataclass
@@ -58,12 +60,19 @@ class Verifier:
             place = f"{source.file}:{source.line}"
         subject = None
         try:
-            for subject in self._subjects(name, path):
-                douts, mismatch = subject.check(verdict.convention is not None)
+            is_testable = path.exists() and name in operators()
+            branches = Branches(read(path), str(path)) if is_testable else None
+            for subject, dtype in self._trials(name, branches):
+                if dtype == "float64":
+                    douts, mismatch = subject.check(verdict.convention is not None)
+                else:
+                    douts, mismatch = subject.check_in(dtype)
                 if mismatch:
                     verdict.fault = f"{place}: {name}: {_report(subject, douts, mismatch)}"
                     return verdict
                 verdict.samples += 1
+            if branches:
+                verdict.unreached = list(map(branches.describe, branches.unreached()))
         except Error as error:
             verdict.fault = f"{place}: {name}: {error}" + (_sample(subject) if subject else "")
         if not verdict.samples and not verdict.fault:
@@ -74,9 +83,33 @@ class Verifier:
             )
         return verdict
 
-    def _subjects(self, name: str, path: Path) -> Iterator[Subject]:
+    def _trials(self, name: str, branches: Branches | None) -> Iterator[tuple[Subject, str]]:
+        """Each sample in float64; then the dtypes and attributes that the rule treats apart."""
+        subjects = []
+        for subject in self._subjects(name, branches):
+            yield subject, "float64"
+            subjects.append(subject)
+        if branches is None:
+            return
+        for subject in subjects:
+            _reaches_more(branches, subject, "float64")
+        for dtype in branches.named_dtypes():
+            yield from ((s, dtype) for s in subjects if _runs(s, dtype))
+        for subject in subjects:
+            variants = branches.variants(subject.cls, subject.case)
+            for sample in itertools.chain([subject.case], variants):
+                if not branches.unreached():
+                    return
+                variant = Subject(subject.cls, sample, subject.rule, subject.rules)
+                for dtype in ("float64", *narrow_floats()):
+                    if not _runs(variant, dtype):
+                        break
+                    if _reaches_more(branches, variant, dtype):
+                        yield variant, dtype
+
+    def _subjects(self, name: str, branches: Branches | None) -> Iterator[Subject]:
         if name in operators():
-            cls, rule = operators()[name], load(path) if path.exists() else None
+            cls, rule = operators()[name], branches.rule if branches else None
             for sample in samples_of(name) or _guessed_samples(cls):
                 # irc adds optional inputs to a few operators, which another's rule cannot know.
                 if not (self.is_foreign and _has_more_inputs(sample, rule)):
@@ -97,6 +130,28 @@ class Verifier:
             for sample in samples_of(name)
         ]
         return sorted(found, key=lambda subject: len(subject.graph.equations))
+
+
+def _runs(subject: Subject, dtype: str) -> bool:
+    """Whether the operator takes the sample in this dtype, and gives finite results."""
+    try:
+        results = subject.operator()(*subject.arguments(subject.narrowed(dtype, subject.inputs)))
+    except Error:
+        return False
+    arrays = [y for y in tree.leaves(results) if isinstance(y, np.ndarray)]
+    return all(np.isfinite(y).all() for y in arrays if dtypes.is_inexact(y.dtype))
+
+
+def _reaches_more(branches: Branches, subject: Subject, dtype: str) -> bool:
+    """Note the branches that the sample runs, and say whether any is new."""
+    with branches.recording() as entered:
+        try:
+            subject.run(dtype)
+        except RaisedError:
+            return False  # the rule refuses this sample
+    is_new = not entered <= branches.reached
+    branches.reached |= entered
+    return is_new
 
 
 def _has_more_inputs(sample: Case, rule: Any) -> bool:
@@ -125,16 +180,9 @@ def _primitives_in(graph: Any) -> set[str]:
 def _guessed_samples(cls: type[Operator]) -> list[Case]:
     """For a user's operator with no samples: square inputs from ranges where it is finite."""
     count = len(cls.inputs.parameters) - len(cls.input_defaults)
-    found = []
-    for draw in (normal(3, 3), positive(3, 3), uniform(0.1, 0.9, 3, 3)):
-        sample = case(*[draw] * count)
-        try:
-            results = tree.leaves(cls()(*sample.arguments()))
-        except Error:
-            continue
-        if all(np.isfinite(y).all() for y in results if isinstance(y, np.ndarray)):
-            found.append(sample)
-    return found
+    draws = normal(3, 3), positive(3, 3), uniform(0.1, 0.9, 3, 3)
+    samples = [case(*[draw] * count) for draw in draws]
+    return [sample for sample in samples if _runs(Subject(cls, sample, None, None), "float64")]
 
 
 def _shown(label: str, value: Any) -> str:

@@ -16,6 +16,7 @@ from irc import dtypes
 from irc.ir.builtins import ARITY, TYPE_NAMES
 from irc.ir.nodes import ArrayType, Builtin, Class, Namespace, Prim, Symbol, Token
 from irc.ir.spelling import DTYPE_NAMES, dtype_named
+from irc.support.external_data import AbsentArray
 
 # Python's precedences.
 LOOSEST, NOT, COMPARISON, UNARY, POWER, ATOM = 0, 1, 2, 9, 10, 11
@@ -113,7 +114,7 @@ def literal(value: Any, abbreviate: bool = False, called: bool = False) -> str:
         case Prim():
             return _operator(value, abbreviate)
         case np.ndarray() | np.generic():
-            return _array(np.asarray(value), abbreviate)
+            return _array(np.asanyarray(value), abbreviate)
         case str():
             return quoted(value)
         case float():
@@ -183,6 +184,8 @@ def _operator(prim: Prim, abbreviate: bool) -> str:
 
 def _array(array: np.ndarray[Any, Any], abbreviate: bool) -> str:
     kind = array_type_text(array)
+    if isinstance(array, AbsentArray):
+        return f"{kind}(in a data file that is missing)"
     array = array.astype(array.dtype.newbyteorder("<"), copy=False)
     data = array.tobytes()
     if abbreviate and array.size > SHOWN_ELEMENTS:

@@ -8,6 +8,7 @@ import sys
 from pathlib import Path
 
 import onnx
+import onnx.parser
 import pytest
 from click.testing import CliRunner
 
@@ -16,6 +17,7 @@ from irc.ir.text import parse
 from irc.mindir.writer import write
 from tests import paths
 from tests.mindir.samples import DATA, MODEL, RULE
+from tests.release.shell import write_linear
 
 EDITED = RULE.replace("0.1", "0.25")
 ROOT = paths.ROOT
@@ -48,7 +50,8 @@ def test_folders_list_every_change_and_end_with_a_summary(folders):
     result = irc("diff", "old", "new")
     lines = result.output.splitlines()
     assert result.exit_code == 1
-    assert lines[:3] == ["added fresh.mindir", "removed gone.mindir", "changed sub/edited.mindir"]
+    headings = [line for line in lines if line.endswith(".mindir")]
+    assert headings == ["added fresh.mindir", "removed gone.mindir", "changed sub/edited.mindir"]
     assert lines[-1] == "4 files: 1 changed, 1 added, 1 removed, 1 unchanged."
 
 
@@ -177,10 +180,20 @@ def test_onnx_files_differ_by_meaning():
     ("operator", "old", "new", "verdict"),
     [
         ("Tanh", "dout * (1 - out * out)", "dout - dout * F.tanh(x) ** 2", "results agree on"),
-        ("Tanh", "dout * (1 - out * out)", "dout * (1 - out)", "results differ: gradient 0"),
+        (
+            "Tanh",
+            "dout * (1 - out * out)",
+            "dout * (1 - out)",
+            "results differ: gradient 0 changes by",
+        ),
         ("Abs", "dout * F.sign(x)", "dout * x / out", "results differ"),  # only at zero
-        ("Tanh", "dout", "F.cast(dout, float64)", "results differ"),  # only in float32
-        ("Tanh", "dout", "F.frob(dout)", "only one version runs"),
+        (
+            "Tanh",
+            "dout",
+            "F.cast(dout, float64)",
+            "is float64[",
+        ),  # only in float32
+        ("Tanh", "dout", "F.frob(dout)", "unknown: irc can run only one version"),
         ("Tanh", "F.frob(x)", "F.frob(dout)", "neither version runs"),
         ("Mine", "2 * dout * x", "x * dout + dout * x", "sample inputs; `out` is random"),
     ],
@@ -190,7 +203,7 @@ def test_numeric_tells_a_refactoring_from_a_change(operator, old, new, verdict):
     save(a=template.format(operator, old), b=template.format(operator, new))
     result = irc("diff", "--numeric", "a.mindir", "b.mindir")
     assert result.exit_code == 1 and verdict in result.output
-    assert ("    dout = " in result.output) == ("differ" in result.output)
+    assert ("    dout = " in result.output) == bool(re.search("differ|only one", result.output))
 
 
 def git(*arguments):
@@ -263,3 +276,115 @@ def test_git_reads_external_data_from_the_revision():
     (data,) = Path("net_variables").iterdir()
     data.write_bytes(bytes(data.stat().st_size))
     assert "fc.weight: 4 of 4 values differ" in irc("diff", "--git", "HEAD").output
+
+
+@needs_git
+def test_git_log_shows_a_model_whose_data_is_beside_it():
+    write_linear(external=True)
+    Path(".gitattributes").write_text("*.onnx binary diff=irc\n")
+    commit()
+    Path("m.onnx").unlink()  # so that git reads the commit's copy, as for any older version
+    driver = f"diff.irc.textconv={shlex.quote(sys.executable)} -m irc show"
+    assert "onnx.MatMul(x, $weight)" in git("-c", driver, "log", "-p")
+
+
+@needs_git
+def test_git_in_a_hook_of_a_linked_worktree(monkeypatch):
+    save(generated_a=RULE)
+    commit()
+    git("worktree", "add", "-q", "linked")
+    monkeypatch.setenv("GIT_DIR", os.path.abspath(".git/worktrees/linked"))
+    monkeypatch.setenv("GIT_INDEX_FILE", os.path.abspath(".git/worktrees/linked/index"))
+    monkeypatch.chdir("linked")
+    assert irc("diff", "--git", "HEAD", "generated").output == "No differences in 1 file.\n"
+
+
+@needs_git
+def test_git_follows_a_committed_link_inside_the_revision():
+    save(store_v1=RULE, store_v2=EDITED)
+    Path("rules").mkdir()
+    os.symlink("../store/v1.mindir", "rules/a.mindir")
+    commit()
+    assert irc("diff", "--git", "HEAD", "rules").output == "No differences in 1 file.\n"
+    shutil.copy("store/v2.mindir", "store/v1.mindir")
+    assert "changed rules/a.mindir" in irc("diff", "--git", "HEAD", "rules").output
+
+
+@needs_git
+def test_git_compares_a_submodule_or_says_that_it_cannot(monkeypatch):
+    save(inner_a=RULE)
+    with monkeypatch.context() as patch:
+        patch.chdir("inner")
+        commit()
+    commit()
+    assert irc("diff", "--git", "HEAD").output == "No differences in 1 file.\n"
+    save(inner_a=EDITED)
+    assert "changed inner/a.mindir" in irc("diff", "--git", "HEAD").output
+    shutil.rmtree("inner")
+    assert "inner: the submodule is not compared" in irc("diff", "--git", "HEAD").output
+
+
+@needs_git
+def test_git_reads_a_pointer_through_the_checkout_filter():
+    save(a=RULE)
+    shutil.copy("a.mindir", "stored")
+    Path(".gitattributes").write_text("*.mindir filter=pointer\n")
+    git("init", "-q")
+    git("config", "filter.pointer.clean", "cat >/dev/null; echo version https://git-lfs")
+    git("config", "filter.pointer.smudge", "cat >/dev/null; cat stored")
+    commit()
+    assert irc("diff", "--git", "HEAD").output == "No differences in 1 file.\n"
+
+
+def test_inputs_with_a_default_and_metadata_are_compared():
+    body = "=> (float[2] y) <float t = {2}> {y = Div(x, t)}"
+    head = '<ir_version: 8, opset_import: ["": 17]> g '
+    onnx.save(onnx.parser.parse_model(f"{head}(float[2] x, float t) {body}"), "a.onnx")
+    model = onnx.parser.parse_model(f"{head}(float[2] x) {body}")
+    model.metadata_props.add(key="labels", value="cat,dog")
+    onnx.save(model, "b.onnx")
+    said = irc("diff", "a.onnx", "b.onnx").output
+    assert '"inputs with a default": "t: float32[]" became nothing' in said
+    assert '"metadata.labels": nothing became "cat,dog"' in said
+
+
+@pytest.mark.parametrize("form", ["text", "json", "markdown", "dot"])
+def test_an_added_rule_is_shown_whole(form):
+    save(new_a="rule Mine\nfn(x, out, dout) { return (dout * 12345,) }")
+    Path("old").mkdir()
+    assert "12345" in irc("diff", "old", "new", "--format", form).output
+
+
+@pytest.mark.parametrize(
+    ("operator", "condition", "options", "verdict"),
+    [
+        ("Tanh", "x.dtype == float16", [], "results differ"),
+        ("Tanh", "x.ndim == 9", [], "unknown: no sample reaches"),
+        ("SoftShrink", "self.lambd == 0.125", [], "results differ"),
+        ("SoftShrink", "self.lambd * 7 == 77", [], "`self.lambd * 7 == 77` is True"),
+        ("SoftShrink", "self.lambd * 7 == 77", ["--attr", "lambd=11"], "results differ"),
+        ("Mine", "self.k == 3", ["--attr", "k=3"], "results differ"),
+    ],
+)
+def test_numeric_agrees_only_on_code_that_ran(operator, condition, options, verdict):
+    text = (
+        f"rule {operator}\nfn(self, x, out, dout) {{ return "
+        f"Switch({condition}, fn() {{ return (SIGN * dout,) }}, "
+        "fn() { return (dout,) })() }"
+    )
+    save(a=text.replace("SIGN", "1"), b=text.replace("SIGN", "-1"))
+    said = irc("diff", "--numeric", "a.mindir", "b.mindir", *options).output
+    assert verdict in said and "agree" not in said
+
+
+def test_a_users_operator_is_found_through_defs():
+    Path("defs").mkdir()
+    Path("defs/cube.py").write_text("import irc\nirc.operator('DiffCube')(lambda x: x * x * x)")
+    template = "rule DiffCube\nfn(x, out, dout) {{ return (3 * dout * {},) }}"
+    save(a=template.format("F.abs(x) * F.abs(x) * x"), b=template.format("out"))
+    said = irc("diff", "--numeric", "a.mindir", "b.mindir", "--defs", "defs").output
+    assert "results agree" in said and "random" not in said
+    inputs = ["--input", "x=2.0", "--input", "dout=1.0", "--defs", "defs"]
+    assert "24" in irc("run", "b.mindir", *inputs).output
+    lowering = ["--input", "x:float32:3", "--defs", "defs", "-o", "b.onnx"]
+    assert irc("lower", "b.mindir", *lowering).exit_code == 0

@@ -27,7 +27,7 @@ def verify(tmp_path, name, body, before="", options=""):
             "for y",
         ),
         ("Floor", "(x, out, dout): return (dout,)", "gradient for x"),
-        ("Mul", "(x, y, out, dout): return (dout,)", "1 gradients for 2 inputs"),
+        ("Mul", "(x, y, out, dout): return (dout,) * (x.ndim + 5)", "gradients for 2 inputs"),
         ("CoreSumTo", "(x, out, dout): return (2 * F.broadcast_to(dout, x.shape),)", "is wrong"),
         ("CoreCofactors", "(x, out, dout): return (dout,)", "is wrong"),
         ("Nobody", "(x, out, dout): return (dout,)", "no forward computation"),
@@ -78,3 +78,50 @@ def test_ops_lists_what_a_runtime_needs():
     assert "MaximumGrad" in listing["required"]["operators"]
     assert "F.unbroadcast" in listing["required"]["functions"]
     assert set(listing["required"]["operators"]) <= {row["name"] for row in listing["operators"]}
+
+
+@pytest.mark.parametrize(
+    "flipped",
+    [
+        "-slope if x.dtype == np.float16 else slope",
+        "F.where(x.dtype == np.float16, -slope, slope)",
+        "-slope if x.dtype.itemsize < 4 else slope",
+    ],
+)
+def test_a_sign_error_in_float16_alone_is_caught(tmp_path, flipped):
+    body = f"(x, out, dout):\n    slope = dout * F.conj(out)\n    return ({flipped},)"
+    result = verify(tmp_path, "Exp", body)
+    assert (result.exit_code, "the gradient in float16 for x" in result.output) == (1, True)
+
+
+SCALED = """
+@irc.operator("TestScaled")
+def scaled(x, *, mode="plain"):
+    return 2 * x
+
+@irc.bprop_getters.register("TestScaled")
+def get(self):
+    return lambda x, out, dout: (3 * dout if {} else 2 * dout,)
+"""
+
+
+@pytest.mark.parametrize(
+    ("condition", "status", "said"),
+    [
+        ("self.mode == 'other'", 1, "TestScaled(mode='other')"),
+        ("x.ndim == 5", 0, "never ran: then1, where `x.ndim == 5` is True"),
+    ],
+)
+def test_each_branch_runs_or_is_named(tmp_path, condition, status, said):
+    result = verify(tmp_path, "Neg", "(x, out, dout): return (-dout,)", SCALED.format(condition))
+    assert (result.exit_code, said in result.output) == (status, True), result.output
+
+
+@pytest.mark.parametrize(("factor", "status"), [("x32", 0), ("F.stop_gradient(x32)", 1)])
+def test_rounding_in_a_rule_that_casts_is_no_fault(tmp_path, factor, status):
+    before = 'irc.operator("TestSine")(lambda x: F.sin(x))'
+    body = (
+        "(x, out, dout):\n    x32 = F.cast(x, 'float32')\n"
+        f"    return (F.cast(F.cast(dout, 'float32') * F.cos({factor}), x.dtype),)"
+    )
+    assert verify(tmp_path, "TestSine", body, before).exit_code == status
