@@ -26,15 +26,15 @@ _LONGEST_TEXT = 200
 
 
 class Symbol:
-    """An unknown size. `source` is the first tensor that had it as a whole dimension."""
+    """An unknown size. `irc.core.tensor` keeps in `source` where its value is read from."""
 
-    __slots__ = ("key", "name", "source")
+    __slots__ = ("__weakref__", "key", "name", "source")
     bounds: Bounds = (0, math.inf)
 
     def __init__(self, name: str | None = None) -> None:
         self.name = name
         self.key = ("", next(_serials))
-        self.source: Any = None
+        self.source: object = None
 
     def __repr__(self) -> str:
         return self.name or "?"

@@ -1,103 +1,69 @@
-"""Closing the equations behind some tensors into a graph, and applying a graph to new values."""
+"""A closed graph of equations, and applying it to new values."""
 
-from collections.abc import Callable, Iterable, Sequence
-from dataclasses import dataclass, field
-from typing import Any
+from collections.abc import Callable, Sequence
+from functools import cached_property
+from typing import Any, TypeVar
 
 import numpy as np
 
 from irc import dims
-from irc.core.tensor import Equation, NDArray, Tensor, Type, constant, map_sizes, next_serial
+from irc.core.effects import Effect, union
+from irc.core.tensor import Equation, NDArray, Tensor, Type, Typed, map_sizes, substituted
 from irc.dims import Dim, Shape, Size, Symbol
 from irc.support import progress
 
 Sizes = dict[Symbol, Size]
 
 
-@dataclass(eq=False, repr=False)
+Value = TypeVar("Value", bound=Typed)
+
+
 class Graph:
-    """A closed function. Concrete tensors may stand among operands and outputs.
+    """A closed function, which never changes. Concrete tensors may be operands and outputs.
 
     Every symbol that a parameter mentions is a whole dimension of an input or an earlier result.
     """
 
-    inputs: list[Tensor]
-    equations: list[Equation]
-    outputs: list[Tensor]
-    _released: list[list[Tensor]] | None = field(default=None, init=False)
-    _plan: "_Plan | None" = field(default=None, init=False)
+    def __init__(
+        self, inputs: list[Tensor], equations: list[Equation], outputs: list[Tensor]
+    ) -> None:
+        self.inputs, self.equations, self.outputs = inputs, equations, outputs
+        # An equation holds its results weakly, and tables are keyed by them.
+        self.results = [equation.outputs for equation in equations]
 
-    @property
+    @cached_property
+    def effect(self) -> Effect:
+        return union(e.effect for e in self.equations if e.effect is not Effect.PURE)
+
+    @cached_property
     def released(self) -> list[list[Tensor]]:
         """For each equation, the tensors that nothing after it needs."""
-        if self._released is None:
-            last = {t: k for k, e in enumerate(self.equations) for t in (*e.inputs, *e.outputs)}
-            kept = set(self.outputs)
-            released: list[list[Tensor]] = [[] for _ in self.equations]
-            for tensor, position in last.items():
-                if tensor.value is None and tensor not in kept:
-                    released[position].append(tensor)
-            self._released = released
-        return self._released
+        steps = enumerate(zip(self.equations, self.results, strict=True))
+        last = {x: k for k, (equation, results) in steps for x in (*equation.inputs, *results)}
+        kept = set(self.outputs)
+        released: list[list[Tensor]] = [[] for _ in self.equations]
+        for tensor, position in last.items():
+            if tensor.value is None and tensor not in kept:
+                released[position].append(tensor)
+        return released
+
+    @cached_property
+    def _plan(self) -> "_Plan":
+        return _Plan(self)
 
 
-def collect(outputs: Iterable[Tensor], since: int) -> tuple[list[Equation], list[Tensor]]:
-    """The equations after the serial `since` that the outputs need, and their roots."""
-    equations: set[Equation] = set()
-    roots: set[Tensor] = set()
-    pending = list(outputs)
-    while pending:
-        tensor = pending.pop()
-        equation = tensor.equation
-        if equation is None or equation.serial < since:
-            if tensor.value is None:
-                roots.add(tensor)
-        elif equation not in equations:
-            equations.add(equation)
-            pending += equation.inputs
-            pending += equation.sources
-    return sorted(equations, key=_serial), sorted(roots, key=_serial)
-
-
-def _serial(item: Tensor | Equation) -> int:
-    return item.serial
-
-
-def close(
-    inputs: Sequence[Tensor], outputs: Sequence[Tensor], since: int
-) -> tuple[Graph, list[Tensor]]:
-    """The graph from inputs to outputs, and the older tensors that it takes after those inputs."""
-    equations, roots = collect(outputs, since)
-    own = set(inputs)
-    captures = [root for root in roots if root not in own]
-    return Graph([*inputs, *captures], equations, list(outputs)), captures
-
-
-def placeholder(like: Any) -> Tensor:
+def placeholder(like: Typed) -> Tensor:
     return Tensor(like.dtype, tuple(like.shape), weak=getattr(like, "weak", False))
 
 
-def trace(
-    function: Callable[..., Sequence[Tensor]], types: Sequence[Any]
-) -> tuple[Graph, list[Tensor]]:
-    since = next_serial()
-    inputs = [placeholder(like) for like in types]
-    return close(inputs, function(*inputs), since)
-
-
-def renewed(types: Sequence[Any]) -> list[Type]:
+def renewed(types: Sequence[Typed]) -> list[Type]:
     """The types with new symbols of the same names, for tracing a whole program again."""
     new: Sizes = {}
     for like in types:
         for size in like.shape:
             for symbol in size.symbols() if isinstance(size, Dim) else ():
                 new.setdefault(symbol, dims.fresh(symbol.name))
-    return [Type(t.dtype, tuple(dims.substitute(size, new) for size in t.shape)) for t in types]
-
-
-def is_newer(size: Size, since: int) -> bool:
-    """Whether the size depends on data computed after the serial `since`."""
-    return isinstance(size, Dim) and any(s.source.serial > since for s in size.symbols())
+    return [Type(like.dtype, substituted(like.shape, new)) for like in types]
 
 
 def learn_sizes(sizes: Sizes, declared: Shape, actual: Shape) -> None:
@@ -112,34 +78,31 @@ def params_with(equation: Equation, sizes: Sizes) -> dict[str, Any]:
     return map_sizes(equation.params, lambda size: dims.substitute(size, sizes))
 
 
-Step = Callable[[Equation, list[Any], dict[str, Any]], Sequence[Any]]
-
-
 def interpret(
     graph: Graph,
-    args: Sequence[Any],
-    step: Step,
-    lift: Callable[[Tensor], Any],
-    kept: dict[Tensor, Any] | None = None,
-) -> list[Any]:
-    """Walk the graph with values of any kind that has a shape; `lift` makes one from a constant.
+    args: Sequence[Value],
+    step: Callable[[Equation, list[Value], dict[str, Any]], Sequence[Value]],
+    lift: Callable[[Tensor], Value],
+    kept: dict[Tensor, Value] | None = None,
+) -> list[Value]:
+    """Walk the graph with values of any kind that has a type; `lift` makes one from a constant.
 
     Values are dropped after their last use, unless `kept` is given to receive them all.
     """
-    values: dict[Tensor, Any] = {} if kept is None else kept
+    values: dict[Tensor, Value] = {} if kept is None else kept
     sizes: Sizes = {}
 
-    def define(tensors: Sequence[Tensor], results: Sequence[Any]) -> None:
+    def define(tensors: Sequence[Tensor], results: Sequence[Value]) -> None:
         for tensor, result in zip(tensors, results, strict=True):
             values[tensor] = result
             if Dim in map(type, tensor.shape):
                 learn_sizes(sizes, tensor.shape, result.shape)
 
     define(graph.inputs, args)
-    steps = zip(graph.equations, graph.released, strict=True)
-    for equation, released in progress.tracked(steps, len(graph.equations), "transforming"):
+    steps = zip(graph.equations, graph.results, graph.released, strict=True)
+    for equation, outputs, released in progress.tracked(steps, len(graph.equations), "transforming"):
         inputs = [values[x] if x.value is None else lift(x) for x in equation.inputs]
-        define(equation.outputs, step(equation, inputs, params_with(equation, sizes)))
+        define(outputs, step(equation, inputs, params_with(equation, sizes)))
         if kept is None:
             for tensor in released:
                 del values[tensor]
@@ -168,20 +131,21 @@ def _read_only(array: NDArray) -> NDArray:
 
 
 def execute(
-    graph: Graph, arrays: Sequence[NDArray], kept: dict[Tensor, Any] | None = None
+    graph: Graph, arrays: Sequence[NDArray], kept: dict[Tensor, NDArray] | None = None
 ) -> list[NDArray]:
     """Run the graph's kernels. This is `interpret` with the least work for each equation."""
-    plan = graph._plan = graph._plan or _Plan(graph)
+    plan = graph._plan
     values = plan.constants | dict(zip(graph.inputs, arrays, strict=True))
     sizes: Sizes = {}
     if plan.needs_sizes:
         for x in graph.inputs:
             learn_sizes(sizes, x.shape, values[x].shape)
     with np.errstate(all="ignore"):
-        for equation, released in zip(graph.equations, graph.released, strict=True):
+        steps = zip(graph.equations, graph.results, graph.released, strict=True)
+        for equation, outputs, released in steps:
             params = params_with(equation, sizes) if equation.sources else equation.params
             results = equation.primitive.compute([values[x] for x in equation.inputs], params)
-            for position, y in enumerate(equation.outputs):
+            for position, y in enumerate(outputs):
                 values[y] = results[position]
                 if plan.needs_sizes:
                     learn_sizes(sizes, y.shape, values[y].shape)
@@ -193,15 +157,31 @@ def execute(
     return [values[x] for x in graph.outputs]
 
 
-def realize(
-    tensors: Sequence[Tensor], since: int, known: dict[Tensor, NDArray] | None = None
-) -> list[Tensor]:
-    """Compute tensors traced after `since`, unless they depend on an enclosing trace.
+def _since(serial: int) -> Any:
+    from irc.core.scope import Scope
 
-    `known` gives the values of older tensors, and receives all that are computed.
-    """
-    graph, captures = close([], tensors, since)
-    if any(known is None or x not in known for x in captures):
-        return list(tensors)
-    arrays = execute(graph, [known[x] for x in captures] if known else [], known)
-    return [constant(array, weak=x.weak) for array, x in zip(arrays, tensors, strict=True)]
+    scope = Scope()
+    scope._start = serial
+    return scope
+
+
+def collect(outputs: Any, since: int) -> Any:
+    return _since(since).collect(outputs)
+
+
+def close(inputs: Any, outputs: Any, since: int) -> Any:
+    return _since(since).close(inputs, outputs)
+
+
+def is_newer(size: Size, since: int) -> Any:
+    return _since(since).defines(size)
+
+
+def realize(tensors: Any, since: int, known: Any = None) -> Any:
+    return _since(since).realize(tensors, known)
+
+
+def trace(function: Any, types: Any) -> Any:
+    from irc.core import scope
+
+    return scope.trace(function, types)

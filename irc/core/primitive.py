@@ -11,8 +11,10 @@ from typing import Any, Protocol
 
 import numpy as np
 
-from irc import collector, dtypes
-from irc.core.tensor import Equation, NDArray, Tensor, Type, constant, dims_in
+from irc import dtypes
+from irc.core.effects import Effect
+from irc.core.scope import is_tracing, log_effect
+from irc.core.tensor import Equation, NDArray, Tensor, Type, Typed, constant, dims_in
 from irc.dims import Dim, Shape, Size, is_static
 from irc.dtypes import INT64, DType
 from irc.errors import ArgumentError, Error, UndecidedError
@@ -71,6 +73,7 @@ class Primitive:
     on_sizes: the kernel also works on object arrays of sizes, which keeps shape arithmetic static.
     elementwise: each result element depends on the same element of the broadcast operands alone.
     rebuild: how an equation is applied to new operands, where calling the primitive is not enough.
+    effect:  whether it may be folded, merged and pruned; see `irc.core.effects`.
     """
 
     name: str
@@ -86,6 +89,7 @@ class Primitive:
     on_sizes: bool = False
     elementwise: bool = False
     rebuild: Callable[..., Any] | None = None
+    effect: Effect = Effect.PURE
 
     def __post_init__(self) -> None:
         PRIMITIVES[self.name] = self
@@ -96,17 +100,31 @@ class Primitive:
         return self.name
 
     def __call__(self, *inputs: Tensor, **params: Any) -> Any:
+        return self.bind(inputs, params)
+
+    def bind(self, inputs: Sequence[Tensor], params: dict[str, Any], weak: bool = False) -> Any:
+        """Call the primitive, for results that are weak if `weak` says so."""
         inferred = self.infer(*inputs, **params)
         values = [x.value for x in inputs if x.value is not None]
-        if len(values) == len(inputs) and next(dims_in(params.values()), None) is None:
-            results = list(map(constant, self.run(values, params)))
+        if len(values) == len(inputs) and self._folds(params):
+            results = [constant(array, weak=weak) for array in self.run(values, params)]
         elif self._gives_zero(inputs):
-            results = [symbolic_zero(inferred.dtype, inferred.shape)]
-        elif self.on_sizes and (sizes := self._on_sizes(inputs, params, inferred)) is not None:
+            results = [symbolic_zero(inferred.dtype, inferred.shape, weak)]
+        elif self.on_sizes and (sizes := self._on_sizes(inputs, params, inferred, weak)) is not None:
             results = [sizes]
         else:
-            results = self.record(inputs, params, inferred if self.multiple else [inferred])
+            types = inferred if self.multiple else [inferred]
+            results = self.record(inputs, params, types, [weak] * len(types))
         return results if self.multiple else results[0]
+
+    def effect_of(self, params: dict[str, Any]) -> Effect:
+        return self.effect
+
+    def _folds(self, params: dict[str, Any]) -> bool:
+        """Whether it runs at once on known operands."""
+        if self.effect is not Effect.PURE and is_tracing():
+            return False
+        return next(dims_in(params.values()), None) is None
 
     def run(self, arrays: Sequence[NDArray], params: dict[str, Any]) -> list[NDArray]:
         with np.errstate(all="ignore"):
@@ -123,14 +141,16 @@ class Primitive:
         return list(map(np.asarray, result)) if self.multiple else [np.asarray(result)]
 
     def record(
-        self, inputs: Sequence[Tensor], params: dict[str, Any], types: Sequence[Any]
+        self,
+        inputs: Sequence[Tensor],
+        params: dict[str, Any],
+        types: Sequence[Typed],
+        weak: Sequence[bool] = (),
     ) -> list[Tensor]:
         equation = Equation(self, tuple(inputs), params)
-        equation.outputs = tuple(Tensor(t.dtype, tuple(t.shape), equation=equation) for t in types)
-        for x in inputs:
-            if x.value is not None:
-                collector.note_in_cycle(x.value)  # an equation and its results refer to each other
-        return list(equation.outputs)
+        if equation.effect is not Effect.PURE:
+            log_effect(equation)
+        return equation.make_results(types, weak)
 
     def apply(self, inputs: Sequence[Tensor], params: dict[str, Any]) -> list[Tensor]:
         """The results of an equation of this primitive on other operands, always as a list."""
@@ -142,14 +162,15 @@ class Primitive:
             return all(map(is_symbolic_zero, inputs[self.additive]))
         return any(map(is_symbolic_zero, map(inputs.__getitem__, self.linear)))
 
-    def _on_sizes(self, inputs: Sequence[Tensor], params: dict[str, Any], out: Any) -> Any:
+    def _on_sizes(self, inputs: Sequence[Tensor], params: dict[str, Any], out: Typed, weak: bool) -> Tensor | None:
         if dtypes.kind(out.dtype) not in "ib" or not _is_small(out.shape):
             return None
         operands = [x.value if x.value is not None else known_sizes(x) for x in inputs]
         if any(operand is None for operand in operands):
             return None
         try:
-            return sizes_tensor(np.asarray(self.kernel(*operands, **params), object), out.dtype)
+            sizes = np.asarray(self.kernel(*operands, **params), object)
+            return sizes_tensor(sizes, out.dtype, weak)
         except (UndecidedError, IndexError, ZeroDivisionError):
             return None
 
@@ -171,9 +192,10 @@ ZERO = Primitive(
 )
 
 
-def symbolic_zero(dtype: DType, shape: Shape) -> Tensor:
+def symbolic_zero(dtype: DType, shape: Shape, weak: bool = False) -> Tensor:
     """An absent cotangent. It vanishes through linear primitives, even against an infinity."""
-    return ZERO.record((), {"dtype": dtype, "shape": tuple(shape)}, [Type(dtype, shape)])[0]
+    params = {"dtype": dtype, "shape": tuple(shape)}
+    return ZERO.record((), params, [Type(dtype, shape)], [weak])[0]
 
 
 def is_symbolic_zero(x: Tensor) -> bool:
@@ -194,10 +216,10 @@ SIZES = Primitive(
 )
 
 
-def sizes_tensor(sizes: NDArray, dtype: DType = INT64) -> Tensor:
+def sizes_tensor(sizes: NDArray, dtype: DType = INT64, weak: bool = False) -> Tensor:
     """The tensor whose elements are an object array's sizes."""
     flat = tuple(size if isinstance(size, Dim) else int(size) for size in sizes.flat)
-    return SIZES(sizes=flat, shape=sizes.shape, dtype=dtype)
+    return SIZES.bind((), {"sizes": flat, "shape": sizes.shape, "dtype": dtype}, weak)
 
 
 def known_sizes(x: Tensor) -> NDArray | None:
@@ -219,9 +241,7 @@ ALIAS = Primitive(
 
 def alias(x: Tensor) -> Tensor:
     """A symbolic tensor of its own with x's value: something to differentiate with respect to."""
-    (result,) = ALIAS.record((x,), {}, [x])
-    result.weak = x.weak
-    return result
+    return ALIAS.record((x,), {}, [x], [x.weak])[0]
 
 
 def with_weakness(x: Tensor, weak: bool) -> Tensor:
@@ -230,6 +250,6 @@ def with_weakness(x: Tensor, weak: bool) -> Tensor:
     if x.value is not None:
         return constant(x.value, weak=weak)
     sizes = known_sizes(x)
-    result = alias(x) if sizes is None else sizes_tensor(sizes, x.dtype)
-    result.weak = weak
-    return result
+    if sizes is None:
+        return ALIAS.record((x,), {}, [x], [weak])[0]
+    return sizes_tensor(sizes, x.dtype, weak)

@@ -2,23 +2,42 @@
 
 A tensor is *concrete* (it holds an array) or *symbolic*. A symbolic one is an input, or points to
 the equation that makes it, so running a function on symbolic tensors leaves a graph behind its
-results. No builder or tracing context exists: a serial number says what came after what.
+results. Serial numbers say what came after what, and only `irc.core.scope` compares them.
+
+Strong references run one way, from a result to what it is computed from, so a graph and the arrays
+in it are freed as soon as its results are dropped.
 """
 
 import itertools
-from collections.abc import Iterator
-from typing import TYPE_CHECKING, Any, NamedTuple
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from typing import TYPE_CHECKING, Any, NamedTuple, Protocol
+from weakref import ref
 
 import numpy as np
 
-from irc.dims import Dim, Shape
+from irc import dims
+from irc.core.effects import Effect
+from irc.dims import Dim, Shape, Size, Symbol
 from irc.dtypes import DType
 from irc.errors import UndecidedError
+
+if TYPE_CHECKING:
+    from irc.core.primitive import Primitive
 
 Array = Any  # a Tensor, or anything that `asarray` takes
 NDArray = np.ndarray[Any, Any]
 
 next_serial = itertools.count().__next__
+
+
+class Typed(Protocol):
+    """A tensor, an array or a `Type`."""
+
+    @property
+    def dtype(self) -> DType: ...
+
+    @property
+    def shape(self) -> Shape: ...
 
 
 class Type(NamedTuple):
@@ -29,7 +48,7 @@ class Type(NamedTuple):
 class Tensor:
     """`irc.core.methods` adds the operators and methods. A weak tensor promotes as a scalar."""
 
-    __slots__ = ("dtype", "equation", "serial", "shape", "value", "weak")
+    __slots__ = ("__weakref__", "dtype", "equation", "serial", "shape", "value", "weak")
 
     def __init__(
         self,
@@ -39,14 +58,14 @@ class Tensor:
         value: NDArray | None = None,
         equation: "Equation | None" = None,
         weak: bool = False,
+        serial: int | None = None,
     ) -> None:
         self.dtype, self.shape, self.weak = dtype, shape, weak
         self.value, self.equation = value, equation
-        self.serial = next_serial()
-        if value is None:
-            for size in shape:
-                if type(size) is Dim and (symbol := size.symbol) and symbol.source is None:
-                    symbol.source = self
+        self.serial = next_serial() if serial is None else serial
+        if value is None and equation is None:
+            for symbol in _undefined(shape):
+                symbol.source = _Input(self)
 
     @property
     def ndim(self) -> int:
@@ -110,21 +129,131 @@ def constant(value: NDArray, *, weak: bool = False) -> Tensor:
 
 
 class Equation:
-    """One application of a primitive. `sources` define the symbols that its parameters mention."""
+    """One application of a primitive. `sources` define the symbols that its parameters mention.
 
-    __slots__ = ("inputs", "outputs", "params", "primitive", "serial", "sources")
+    It holds its results weakly, as it does the symbols that they define. One that has been dropped
+    is made again on request, and nobody is left who could tell the difference.
+    """
 
-    def __init__(self, primitive: Any, inputs: tuple[Tensor, ...], params: dict[str, Any]) -> None:
+    __slots__ = (
+        "_results",
+        "_symbols",
+        "effect",
+        "inputs",
+        "params",
+        "primitive",
+        "serial",
+        "sources",
+    )
+
+    def __init__(
+        self, primitive: "Primitive", inputs: tuple[Tensor, ...], params: dict[str, Any]
+    ) -> None:
         self.primitive, self.inputs, self.params = primitive, inputs, params
-        self.outputs: tuple[Tensor, ...] = ()
+        self.effect: Effect = primitive.effect_of(params)
         self.serial = next_serial()
         self.sources: tuple[Tensor, ...] = ()
+        self._results: list[tuple[ref[Tensor], DType, Shape, bool, int]] = []
+        # By a stand-in that the shapes in `_results` hold: each symbol, and its result's position.
+        self._symbols: dict[Symbol, tuple[ref[Symbol], int]] | None = None
         if params:
             symbols = (symbol for size in dims_in(params.values()) for symbol in size.symbols())
-            self.sources = tuple(dict.fromkeys(symbol.source for symbol in symbols))
+            self.sources = tuple(dict.fromkeys(map(source_of, symbols)))
+
+    def make_results(self, types: Sequence[Typed], weak: Sequence[bool] = ()) -> list[Tensor]:
+        """Give a new equation its results. Symbols that no tensor has yet become theirs."""
+        results = [
+            Tensor(like.dtype, tuple(like.shape), equation=self, weak=is_weak)
+            for like, is_weak in zip(types, weak or itertools.repeat(False), strict=False)
+        ]
+        stand_ins = self._define(results) if any(_undefined(y.shape) for y in results) else None
+        for y in results:
+            shape = substituted(y.shape, stand_ins) if stand_ins else y.shape
+            self._results.append((ref(y), y.dtype, shape, y.weak, y.serial))
+        return results
+
+    def _define(self, results: list[Tensor]) -> dict[Symbol, Size]:
+        """A symbol is read from the smallest result that has it, which is the cheapest to keep."""
+        self._symbols, stand_ins = {}, {}
+        by_size = sorted(enumerate(results), key=lambda pair: (pair[1].ndim, pair[1].dtype.itemsize))
+        for position, y in by_size:
+            for symbol in _undefined(y.shape):
+                symbol.source, stand_in = _Result(self, position), Symbol(symbol.name)
+                self._symbols[stand_in] = ref(symbol), position
+                stand_ins[symbol] = _size_of(stand_in)
+        return stand_ins
+
+    def _live_symbols(self) -> dict[Symbol, Size]:
+        symbols, sizes = self._symbols or {}, {}
+        for stand_in, (held, position) in symbols.items():
+            if (symbol := held()) is None:
+                symbol = Symbol(stand_in.name)
+                symbol.source = _Result(self, position)
+                symbols[stand_in] = ref(symbol), position
+            sizes[stand_in] = _size_of(symbol)
+        return sizes
+
+    @property
+    def outputs(self) -> tuple[Tensor, ...]:
+        found = []
+        for position, (held, dtype, shape, weak, serial) in enumerate(self._results):
+            if (y := held()) is None:
+                actual = substituted(shape, self._live_symbols()) if self._symbols else shape
+                y = Tensor(dtype, actual, equation=self, weak=weak, serial=serial)
+                self._results[position] = ref(y), dtype, shape, weak, serial
+            found.append(y)
+        return tuple(found)
+
+    @property
+    def defined(self) -> list[Symbol]:
+        """The symbols whose values are known only once this equation has run."""
+        return [s for size in dims_in(self._live_symbols().values()) for s in size.symbols()]
 
 
-def dims_in(values: Any) -> Iterator[Dim]:
+class _Result(NamedTuple):
+    """The source of a symbol that an equation defines."""
+
+    equation: Equation
+    position: int
+
+
+class _Input:
+    """The source of a symbol that an input defines. The input's shape holds the symbol."""
+
+    __slots__ = ("held", "serial")
+
+    def __init__(self, x: Tensor) -> None:
+        self.held, self.serial = ref(x), x.serial
+
+
+def source_of(symbol: Symbol) -> Tensor:
+    """The tensor that has the symbol as a whole dimension, and from which its value is read."""
+    source = symbol.source
+    if isinstance(source, _Result):
+        return source.equation.outputs[source.position]
+    assert isinstance(source, _Input), f"no tensor has the size {symbol}"
+    if (x := source.held()) is None:  # the size has outlived its trace
+        x = Tensor(np.dtype(bool), (_size_of(symbol),), serial=source.serial)
+        source.held = ref(x)
+    return x
+
+
+def _undefined(shape: Shape) -> list[Symbol]:
+    if Dim not in map(type, shape):
+        return []
+    symbols = (size.symbol for size in shape if type(size) is Dim)
+    return list(dict.fromkeys(s for s in symbols if s and s.source is None))
+
+
+def _size_of(symbol: Symbol) -> Dim:
+    return Dim({(symbol,): 1})
+
+
+def substituted(shape: Shape, sizes: dict[Symbol, Size]) -> Shape:
+    return tuple(dims.substitute(size, sizes) for size in shape)
+
+
+def dims_in(values: Iterable[Any]) -> Iterator[Dim]:
     """The unknown sizes among parameter values. An object lists its own in a `sizes` method."""
     for value in values:
         kind = type(value)
@@ -136,7 +265,7 @@ def dims_in(values: Any) -> Iterator[Dim]:
             yield from value.sizes()
 
 
-def map_sizes(value: Any, function: Any) -> Any:
+def map_sizes(value: Any, function: Callable[[Dim], Size]) -> Any:
     """A parameter value with `function` applied to each unknown size in it."""
     kind = type(value)
     if kind is Dim:

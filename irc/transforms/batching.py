@@ -5,43 +5,58 @@ A batched value has its batch axis first. Values that do not depend on a mapped 
 
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
-from typing import Any, NamedTuple
+from typing import Any
 
-from irc import core, dims
-from irc.core.call import CALL, Callee
-from irc.core.control import COND, FAIL, SCAN, WHILE
-from irc.core.graph import Graph, interpret, is_newer, trace
-from irc.core.tensor import Equation, Tensor, Type
-from irc.dims import Dim, Shape, Size
+from irc import core
+from irc.core.control.call import call
+from irc.core.control.protocol import (
+    Batched,
+    Callee,
+    Cotangents,
+    Flat,
+    HigherOrder,
+    Mask,
+    Sweep,
+    all_mapped,
+    chosen,
+    spread,
+)
+from irc.core.effects import Effect
+from irc.core.graph import Graph, interpret
+from irc.core.scope import trace
+from irc.core.tensor import Equation, Tensor
+from irc.dims import Dim, Size
 from irc.errors import UnsupportedError
-
-Flat = Callable[..., Sequence[Tensor]]
-
-
-class Lane(NamedTuple):
-    tensor: Tensor
-    is_mapped: bool
-
-    @property
-    def shape(self) -> Shape:
-        """The shape of one example."""
-        return self.tensor.shape[self.is_mapped :]
-
-    def batched(self, size: Size) -> Tensor:
-        return (
-            self.tensor if self.is_mapped else core.broadcast_to(self.tensor, (size, *self.shape))
-        )
 
 
 @dataclass(frozen=True, eq=False)
 class Mapped:
-    """A mapped operator stays one call, so that its own rule still gives its gradient."""
+    """A mapped callee stays one call, so that its own rule still gives its gradient."""
 
     inner: Callee
     mapped: tuple[bool, ...]
 
+    @property
+    def effect(self) -> Effect:
+        return self.inner.effect
+
     def expand(self, *inputs: Tensor) -> list[Tensor]:
         return map_flat(self.inner.expand, inputs, self.mapped)
+
+    def reverse(
+        self, sweep: Sweep, equation: Equation, douts: Cotangents, wanted: Mask
+    ) -> Cotangents:
+        """The inner callee's own gradient, mapped."""
+        inputs, present = equation.inputs, [dout is not None for dout in douts]
+
+        def one_example(*values: Tensor) -> list[Tensor]:
+            given = spread(values[len(inputs) :], present)
+            return sweep.vjp(lambda *xs: call(self.inner, xs), values[: len(inputs)], given, wanted)
+
+        seeds = [dout for dout in douts if dout is not None]
+        results = map_flat(one_example, [*inputs, *seeds], [*self.mapped, *[True] * len(seeds)])
+        pairs = zip(results, chosen(self.mapped, wanted), strict=True)
+        return spread([dx if on else core.reduce_sum(dx, 0) for dx, on in pairs], wanted)
 
     def sizes(self) -> Iterator[Dim]:
         return self.inner.sizes()
@@ -50,188 +65,70 @@ class Mapped:
         return Mapped(self.inner.map_sizes(function), self.mapped)
 
 
-def map_lanes(function: Flat, lanes: Sequence[Lane]) -> list[Lane]:
-    """Apply a function of one example to lanes, of which at least one is mapped."""
-    size = _size(lanes)
+def map_batched(function: Flat, args: Sequence[Batched]) -> list[Batched]:
+    """Apply a function of one example to values of which at least one is mapped."""
 
     def one_example(*rows: Tensor) -> Sequence[Tensor]:
         remaining = iter(rows)
-        return function(*(next(remaining) if lane.is_mapped else lane.tensor for lane in lanes))
+        return function(*(next(remaining) if x.is_mapped else x.tensor for x in args))
 
-    mapped = [lane for lane in lanes if lane.is_mapped]
-    graph, captures = trace(one_example, [Type(lane.tensor.dtype, lane.shape) for lane in mapped])
-    return _batch(graph, [*mapped, *_single(captures)], size)
+    mapped = [x for x in args if x.is_mapped]
+    graph, captures = trace(one_example, mapped)
+    return _Batcher(_size(args)).run(graph, [*mapped, *map(_single, captures)])
 
 
 def map_flat(function: Flat, inputs: Sequence[Tensor], mapped: Sequence[bool]) -> list[Tensor]:
-    lanes = list(map(Lane, inputs, mapped))
-    return [lane.batched(_size(lanes)) for lane in map_lanes(function, lanes)]
+    args = list(map(Batched, inputs, mapped))
+    return [y.stacked(_size(args)) for y in map_batched(function, args)]
 
 
-def _size(lanes: Sequence[Lane]) -> Size:
-    return next(lane.tensor.shape[0] for lane in lanes if lane.is_mapped)
+def _size(args: Sequence[Batched]) -> Size:
+    return next(x.tensor.shape[0] for x in args if x.is_mapped)
 
 
-def _single(tensors: Sequence[Tensor]) -> list[Lane]:
-    return [Lane(x, False) for x in tensors]
+def _single(x: Tensor) -> Batched:
+    return Batched(x, False)
 
 
-def _many(tensors: Sequence[Tensor]) -> list[Lane]:
-    return [Lane(x, True) for x in tensors]
+@dataclass(frozen=True)
+class _Batcher:
+    size: Size
 
+    def run(self, graph: Graph, args: Sequence[Batched]) -> list[Batched]:
+        return interpret(graph, args, self._step, _single)
 
-def _batch(graph: Graph, lanes: Sequence[Lane], size: Size) -> list[Lane]:
-    def step(equation: Equation, operands: list[Lane], params: dict[str, Any]) -> list[Lane]:
-        primitive, tensors = equation.primitive, [lane.tensor for lane in operands]
-        if not any(lane.is_mapped for lane in operands):
-            return _single(primitive.apply(tensors, params))
-        if primitive in _CONTROL:
-            return _CONTROL[primitive](operands, size, **params)
-        return _many(_batch_equation(equation, operands, size, params))
+    def stacked(self, graph: Graph, args: Sequence[Batched]) -> list[Tensor]:
+        return [y.stacked(self.size) for y in self.run(graph, args)]
 
-    return interpret(graph, lanes, step, lambda x: Lane(x, False))
+    def mapped(self, callee: Callee, flags: Sequence[bool]) -> Callee:
+        return Mapped(callee, tuple(flags))
 
+    def _step(self, equation: Equation, inputs: list[Batched], params: Any) -> list[Batched]:
+        primitive = equation.primitive
+        if not any(x.is_mapped for x in inputs):
+            return list(map(_single, primitive.apply([x.tensor for x in inputs], params)))
+        if isinstance(primitive, HigherOrder):
+            return primitive.map(self, inputs, params)
+        return all_mapped(self._first_order(equation, inputs, params))
 
-def _batch_equation(
-    equation: Equation, lanes: list[Lane], size: Size, params: dict[str, Any]
-) -> list[Tensor]:
-    primitive, tensors = equation.primitive, [lane.tensor for lane in lanes]
-    mapped = tuple(lane.is_mapped for lane in lanes)
-    if primitive is CALL:
-        return CALL.apply(tensors, {"callee": Mapped(params["callee"], mapped)})
-    if primitive is FAIL:
-        return [FAIL(core.reduce_any(tensors[0]), **params | {"shape": (size, *params["shape"])})]
-    if any(is_newer(n, equation.serial) for y in equation.outputs for n in y.shape):
-        raise UnsupportedError(
-            "vmap cannot stack results whose size depends on each example's data "
-            f"({primitive.name.removeprefix('Core')})"
-        )
-    result = NotImplemented
-    if primitive.batch_some:
-        result = primitive.batch_some(mapped, *tensors, **params)
-    if result is NotImplemented and primitive.batch:
-        result = primitive.batch(*(lane.batched(size) for lane in lanes), **params)
-    if result is not NotImplemented:
-        return list(result) if primitive.multiple else [result]
+    def _first_order(self, equation: Equation, inputs: list[Batched], params: Any) -> list[Tensor]:
+        primitive = equation.primitive
+        if equation.defined:
+            raise UnsupportedError(
+                "vmap cannot stack results whose size depends on each example's data "
+                f"({primitive.name.removeprefix('Core')})"
+            )
+        result = NotImplemented
+        if primitive.batch_some:
+            mapped = tuple(x.is_mapped for x in inputs)
+            result = primitive.batch_some(mapped, *(x.tensor for x in inputs), **params)
+        if result is NotImplemented and primitive.batch:
+            result = primitive.batch(*(x.stacked(self.size) for x in inputs), **params)
+        if result is not NotImplemented:
+            return list(result) if primitive.multiple else [result]
 
-    def one(_: Any, rows: list[Tensor]) -> tuple[list[Tensor], list[Tensor]]:
-        remaining = iter(rows)
-        return [], primitive.apply([next(remaining) if m else x for x, m in lanes], params)
+        def one(_: list[Tensor], rows: list[Tensor]) -> tuple[list[Tensor], list[Tensor]]:
+            remaining = iter(rows)
+            return [], primitive.apply([next(remaining) if m else x for x, m in inputs], params)
 
-    return core.scan(one, [], [x for x, is_mapped in lanes if is_mapped], length=size)[1]
-
-
-def _whole(graph: Graph, lanes: Sequence[Lane], size: Size) -> list[Tensor]:
-    return [lane.batched(size) for lane in _batch(graph, lanes, size)]
-
-
-def _where(test: Tensor, chosen: Tensor, other: Tensor) -> Tensor:
-    return core.where(core.expand_dims(test, range(1, chosen.ndim)), chosen, other)
-
-
-def _for_some(graph: Graph, lanes: Sequence[Lane], taken: Tensor, size: Size) -> list[Tensor]:
-    """A graph's results for the examples in `taken`, of which there must be one.
-
-    The others run on a copy of such an example: on their own values the graph could fail, never
-    end, or make a NaN that a zero cotangent would not stop.
-    """
-    source = core.where(taken, core.arange(size), core.argmax(core.cast(taken, "int32"), 0))
-
-    def copied(x: Tensor) -> Tensor:
-        return _where(taken, x, core.take(core.stop_gradient(x), source))
-
-    return _whole(graph, [Lane(copied(x) if m else x, m) for x, m in lanes], size)
-
-
-def _batch_cond(lanes: list[Lane], size: Size, *, branches: tuple[Graph, Graph]) -> list[Lane]:
-    (test, is_mapped), *operands = lanes
-    first, second = branches
-    if not is_mapped:
-        sides = (lambda: _whole(first, operands, size), lambda: _whole(second, operands, size))
-        return _many(core.cond(test, *sides))
-
-    def mixed() -> list[Tensor]:
-        sides = _for_some(first, operands, test, size), _for_some(second, operands, ~test, size)
-        if any(dims.shapes_differ(a.shape, b.shape) for a, b in zip(*sides, strict=True)):
-            raise UnsupportedError("vmap cannot stack branches whose results differ in shape")
-        return [_where(test, a, core.reshape(b, a.shape)) for a, b in zip(*sides, strict=True)]
-
-    def not_all() -> list[Tensor]:
-        return core.cond(core.reduce_any(test), mixed, lambda: _whole(second, operands, size))
-
-    return _many(core.cond(core.reduce_all(test), lambda: _whole(first, operands, size), not_all))
-
-
-def _mapped_carries(body: Graph, lanes: list[Lane], carried: int, skip: int) -> list[bool]:
-    """Which of the body's outputs come to depend on a mapped input, over any number of steps."""
-    flags = [lane.is_mapped for lane in lanes]
-    while True:
-        reached = {x for x, on in zip(body.inputs, flags, strict=True) if on}
-        for equation in body.equations:
-            if not reached.isdisjoint(equation.inputs):
-                reached.update(equation.outputs)
-        outputs = [y in reached for y in body.outputs]
-        carries = [a or b for a, b in zip(flags, outputs[skip : skip + carried], strict=False)]
-        if carries == flags[:carried]:
-            return [*outputs[:skip], *carries, *outputs[skip + carried :]]
-        flags[:carried] = carries
-
-
-def _as(lanes: Sequence[Lane], flags: Sequence[bool], size: Size) -> list[Tensor]:
-    return [x.batched(size) if on else x.tensor for x, on in zip(lanes, flags, strict=False)]
-
-
-def _loop_results(carry: list[Tensor], ys: list[Tensor], flags: list[bool]) -> list[Lane]:
-    pairs = zip(ys, flags[len(carry) :], strict=True)
-    return list(map(Lane, carry + [core.swapaxes(y, 0, 1) if on else y for y, on in pairs], flags))
-
-
-def _batch_scan(
-    lanes: list[Lane], size: Size, *, body: Graph, carried: int, scanned: int, rows: Any, **how: Any
-) -> list[Lane]:
-    flags = _mapped_carries(body, lanes, carried, 0)
-    xs, captures = lanes[carried : carried + scanned], lanes[carried + scanned :]
-
-    def step(carry: list[Tensor], row: list[Tensor]) -> tuple[list[Tensor], list[Tensor]]:
-        args = [*map(Lane, carry, flags), *map(Lane, row, (x.is_mapped for x in xs)), *captures]
-        results = _as(_batch(body, args, size), flags, size)
-        return results[:carried], results[carried:]
-
-    by_step = [core.swapaxes(x, 0, 1) if is_mapped else x for x, is_mapped in xs]
-    return _loop_results(*core.scan(step, _as(lanes[:carried], flags, size), by_step, **how), flags)
-
-
-def _batch_while(
-    lanes: list[Lane], size: Size, *, body: Graph, carried: int, rows: Any, padded: bool
-) -> list[Lane]:
-    go, carry, captures = lanes[0], lanes[1 : 1 + carried], lanes[1 + carried :]
-    stops_apart, *flags = _mapped_carries(body, lanes[1:], carried, 1)
-    if not stops_apart and not go.is_mapped:
-
-        def together(state: list[Tensor]) -> tuple[Tensor, list[Tensor], list[Tensor]]:
-            again, *rest = _batch(body, [*map(Lane, state, flags), *captures], size)
-            results = _as(rest, flags, size)
-            return again.tensor, results[:carried], results[carried:]
-
-        start = _as(carry, flags, size)
-        return _loop_results(*core.while_loop(together, go.tensor, start, padded=padded), flags)
-    if not padded:
-        raise UnsupportedError("vmap cannot stack the outputs of loops that end at different steps")
-
-    def apart(state: list[Tensor]) -> tuple[Tensor, list[Tensor], list[Tensor]]:
-        running = state[0]
-        results = _for_some(body, [*_many(state[1:]), *captures], running, size)
-        idle = state + [core.zeros_like(y) for y in results[len(state) :]]
-        new = [_where(running, a, b) for a, b in zip(results, idle, strict=True)]
-        return core.reduce_any(new[0]), new[: len(state)], new[len(state) :]
-
-    start = [lane.batched(size) for lane in (go, *carry)]
-    last, ys = core.while_loop(apart, core.reduce_any(start[0]), start, padded=True)
-    return _loop_results(last[1:], ys, [True] * len(flags))
-
-
-_CONTROL: dict[Any, Callable[..., list[Lane]]] = {
-    COND: _batch_cond,
-    SCAN: _batch_scan,
-    WHILE: _batch_while,
-}
+        return core.scan(one, [], [x for x, is_mapped in inputs if is_mapped], length=self.size)[1]

@@ -83,9 +83,7 @@ def pointwise(
         if kind not in kinds and kind in "biu" and "f" in kinds and ("i" not in kinds or weak):
             wider = dtypes.INT64 if "i" in kinds else dtypes.FLOAT64 if weak else dtypes.FLOAT32
             operands = [cast(x, wider) for x in operands]
-        out = primitive(*operands)
-        out.weak = weak
-        return out
+        return primitive.bind(operands, {}, weak)
 
     names = [inspect.Parameter(n, inspect.Parameter.POSITIONAL_ONLY) for n in "xyz"[:count]]
     vars(function).update(primitive=primitive, __signature__=inspect.Signature(names))
@@ -320,10 +318,9 @@ SELECT: Primitive = Primitive(
 
 
 def where(condition: Array, x: Array, y: Array) -> Array:
-    x, y = asarray(x), asarray(y)
-    out = SELECT(cast(condition, dtypes.BOOL), *promote(x, y))
-    out.weak = x.weak and y.weak and not out.ndim
-    return out
+    condition, x, y = cast(condition, dtypes.BOOL), asarray(x), asarray(y)
+    weak = x.weak and y.weak and not (condition.ndim or x.ndim or y.ndim)
+    return SELECT.bind([condition, *promote(x, y)], {}, weak)
 
 
 def add(x: Array, y: Array) -> Array:

@@ -1,37 +1,37 @@
-"""Removing what no output needs: equations, and the results, tapes, carries and captures of
-control flow. It edits control-flow equations in place, so the graph must be a private copy."""
+"""Removing what no output and no effect needs: equations, and the results, tapes, carries and
+captures of control flow. An equation that is narrowed is copied, and so is all that reads it."""
 
-from collections.abc import Sequence
 from itertools import compress
-from typing import Any
 
-from irc.core.control import COND, SCAN, WHILE
-from irc.core.graph import Graph
-from irc.core.tensor import Equation, Tensor
-
-Mask = list[bool]
+from irc import dims
+from irc.core.control.protocol import HigherOrder, Mask, chosen
+from irc.core.graph import Graph, Sizes, params_with
+from irc.core.tensor import Equation, Tensor, Type, dims_in, substituted
 
 
 def prune(graph: Graph) -> Graph:
-    return _pruned(graph, [True] * len(graph.inputs), [True] * len(graph.outputs))
+    return _Pruner().pruned(graph, [True] * len(graph.inputs), [True] * len(graph.outputs))
 
 
-class _Liveness:
-    """Which tensors of a graph some of its outputs need. Answers are kept, for nested loops."""
-
+class _Pruner:
     def __init__(self) -> None:
-        self._answers: dict[Any, set[Tensor]] = {}
+        self._answers: dict[tuple[Graph, tuple[bool, ...]], set[Tensor]] = {}  # for nested loops
+        self._copies: dict[Tensor, Tensor] = {}
+        self._sizes: Sizes = {}  # the symbols of copied results
 
     def live(self, graph: Graph, wanted: Mask) -> set[Tensor]:
-        key = (graph, *wanted)
+        """The tensors of a graph that some of its outputs, or its effects, need."""
+        key = graph, tuple(wanted)
         if key not in self._answers:
-            live = set(compress(graph.outputs, wanted))
-            for equation in reversed(graph.equations):
-                if live.isdisjoint(equation.outputs):
+            live = set(chosen(graph.outputs, wanted))
+            for equation, results in zip(graph.equations[::-1], graph.results[::-1], strict=True):
+                if live.isdisjoint(results) and not equation.effect.is_kept:
                     continue
                 live.update(equation.sources)
-                if equation.primitive in (COND, SCAN, WHILE):
-                    live.update(compress(equation.inputs, self.masks(equation, live)[0]))
+                if isinstance(equation.primitive, HigherOrder):
+                    read = [y in live for y in results]
+                    operands, _ = equation.primitive.live(self.used, equation, read)
+                    live.update(compress(equation.inputs, operands))
                 else:
                     live.update(equation.inputs)
             self._answers[key] = live
@@ -41,49 +41,39 @@ class _Liveness:
         live = self.live(graph, wanted)
         return [x in live for x in graph.inputs]
 
-    def masks(self, equation: Equation, live: set[Tensor]) -> tuple[Mask, Mask]:
-        """The operands and the results that a control-flow equation has to keep."""
-        kept = [x in live for x in equation.outputs]
-        if equation.primitive is COND:
-            first, second = (self.used(branch, kept) for branch in equation.params["branches"])
-            return [True, *(a or b for a, b in zip(first, second, strict=True))], kept
-        body, carried = equation.params["body"], equation.params["carried"]
-        test = [True] if equation.primitive is WHILE else []
-        while True:  # a carry stays if its result is read, or if a step reads it for one that is
-            used = self.used(body, test + kept)
-            carry = [a or b for a, b in zip(used[:carried], kept, strict=False)]
-            if carry == kept[:carried]:
-                return test + carry + used[carried:], kept
-            kept = carry + kept[carried:]
+    def pruned(self, graph: Graph, inputs: Mask, outputs: Mask) -> Graph:
+        live, copies = self.live(graph, outputs), self._copies
+        kept = [self._input(x) for x in chosen(graph.inputs, inputs)]
+        equations = []
+        for equation, results in zip(graph.equations, graph.results, strict=True):
+            if live.isdisjoint(results) and not equation.effect.is_kept:
+                continue
+            if isinstance(equation.primitive, HigherOrder) or self._reads_a_copy(equation):
+                equation = self._copy(equation, live)
+            equations.append(equation)
+        return Graph(kept, equations, [copies.get(y, y) for y in chosen(graph.outputs, outputs)])
 
+    def _reads_a_copy(self, equation: Equation) -> bool:
+        read = (*equation.inputs, *equation.sources) if self._copies else ()
+        return any(x in self._copies for x in read)
 
-def _pruned(graph: Graph, inputs: Mask, outputs: Mask, liveness: _Liveness | None = None) -> Graph:
-    liveness = liveness or _Liveness()
-    live = liveness.live(graph, outputs)
-    equations = [e for e in graph.equations if not live.isdisjoint(e.outputs)]
-    for equation in equations:
-        if equation.primitive in (COND, SCAN, WHILE):
-            _narrow(equation, *liveness.masks(equation, live), liveness)
-    return Graph(_some(graph.inputs, inputs), equations, _some(graph.outputs, outputs))
+    def _input(self, x: Tensor) -> Tensor:
+        """A region's input, in terms of the sizes that are in reach."""
+        symbols = (symbol for size in dims_in(x.shape) for symbol in size.symbols())
+        if x not in self._copies and any(symbol in self._sizes for symbol in symbols):
+            self._copies[x] = Tensor(x.dtype, substituted(x.shape, self._sizes), weak=x.weak)
+        return self._copies.get(x, x)
 
-
-def _some(items: Sequence[Any], mask: Mask) -> list[Any]:
-    return list(compress(items, mask))
-
-
-def _narrow(equation: Equation, inputs: Mask, outputs: Mask, liveness: _Liveness) -> None:
-    params = dict(equation.params)
-    if equation.primitive is COND:
-        branches = params["branches"]
-        params["branches"] = tuple(_pruned(b, inputs[1:], outputs, liveness) for b in branches)
-    else:
-        carried = params["carried"]
-        test = [True] if equation.primitive is WHILE else []
-        params["body"] = _pruned(params["body"], inputs[len(test) :], test + outputs, liveness)
-        params["carried"] = sum(outputs[:carried])
-        params["rows"] = tuple(compress(params["rows"], outputs[carried:]))
-        if equation.primitive is SCAN:
-            params["scanned"] = sum(inputs[carried : carried + params["scanned"]])
-    equation.params = params
-    equation.inputs = tuple(compress(equation.inputs, inputs))
-    equation.outputs = tuple(compress(equation.outputs, outputs))
+    def _copy(self, equation: Equation, live: set[Tensor]) -> Equation:
+        primitive, params = equation.primitive, params_with(equation, self._sizes)
+        inputs, results = list(equation.inputs), list(equation.outputs)
+        if isinstance(primitive, HigherOrder):
+            operands, kept = primitive.live(self.used, equation, [y in live for y in results])
+            params = primitive.narrowed(self.pruned, params, operands, kept)
+            inputs, results = chosen(inputs, operands), chosen(results, kept)
+        self._sizes.update((symbol, dims.fresh(symbol.name)) for symbol in equation.defined)
+        copy = Equation(primitive, tuple(self._copies.get(x, x) for x in inputs), params)
+        types = [Type(y.dtype, substituted(y.shape, self._sizes)) for y in results]
+        made = copy.make_results(types, [y.weak for y in results])
+        self._copies.update(zip(results, made, strict=True))
+        return copy
