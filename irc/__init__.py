@@ -7,6 +7,7 @@ from importlib import import_module
 
 from irc._version import __version__
 from irc.errors import Error
+from irc.support import providers
 
 TYPE_CHECKING = False  # importing `typing` is a measurable part of start-up
 if TYPE_CHECKING:
@@ -39,6 +40,8 @@ _HOMES = {
 _MODULES = ("functional", "ops")
 
 __all__ = ["Error", "__version__", *_HOMES, *_MODULES]
+
+providers.built_in_rules = lambda: import_module("irc.transforms.rules").Rules()
 
 
 def __getattr__(name: str) -> "Any":

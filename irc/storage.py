@@ -4,16 +4,16 @@ from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
 
-from irc import collector
 from irc.errors import ArgumentError
 from irc.mindir import reader
 from irc.mindir.sniff import detect_format
 from irc.runtime.program import Program, Rule, Untyped
 from irc.support import files
 from irc.support.files import StrPath
+from irc.support.gc_pause import gc_paused
 
 
-@collector.paused()
+@gc_paused()
 def load(path: StrPath) -> Program:
     """A rule, a MindIR model or an ONNX model. The contents decide which, not the suffix."""
     data = files.read_bytes(path)

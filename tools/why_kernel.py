@@ -5,7 +5,7 @@ It compiles the operators, or all of them, and prints each error that made a req
 
 import sys
 
-from irc import collector
+from irc.support.gc_pause import gc_paused
 from irc.definitions.build import Builder
 from irc.definitions.references import References
 from irc.ops.base import operator_class, operators
@@ -13,7 +13,7 @@ from irc.ops.base import operator_class, operators
 
 def main() -> int:
     names = {operator_class(name).name for name in sys.argv[1:]} or set(operators())
-    with collector.paused():
+    with gc_paused():
         faulty = [found for found in Builder().reach(References(names)) if found.faults]
     for definition in faulty:
         print(f"{definition.name}: " + "\n".join(definition.faults))

@@ -9,8 +9,9 @@ from typing import Any
 import numpy as np
 
 from irc import core, dtypes
-from irc.core.graph import Graph, trace
+from irc.core.graph import Graph
 from irc.core.primitives.convert import wrap
+from irc.core.scope import trace
 from irc.errors import Error
 from irc.ir import builtins
 from irc.ir.nodes import Builtin, Class, Const, Prim

@@ -1,7 +1,7 @@
 """The typed graph and its primitives. The names here are the vocabulary of operator definitions."""
 
 from irc.core import methods
-from irc.core.control import cond, scan, while_loop
+from irc.core.control import barrier, cond, scan, while_loop
 from irc.core.primitives.convert import (
     asarray,
     cast,
@@ -162,5 +162,6 @@ from irc.core.primitives.shapes import (
     zeros,
     zeros_like,
 )
+from irc.core.reverse import pullback
 from irc.core.subscripts import getitem, setitem
 from irc.core.tensor import Array, Tensor

@@ -100,7 +100,9 @@ def interpret(
 
     define(graph.inputs, args)
     steps = zip(graph.equations, graph.results, graph.released, strict=True)
-    for equation, outputs, released in progress.tracked(steps, len(graph.equations), "transforming"):
+    for equation, outputs, released in progress.tracked(
+        steps, len(graph.equations), "transforming"
+    ):
         inputs = [values[x] if x.value is None else lift(x) for x in equation.inputs]
         define(outputs, step(equation, inputs, params_with(equation, sizes)))
         if kept is None:

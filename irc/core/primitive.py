@@ -110,7 +110,9 @@ class Primitive:
             results = [constant(array, weak=weak) for array in self.run(values, params)]
         elif self._gives_zero(inputs):
             results = [symbolic_zero(inferred.dtype, inferred.shape, weak)]
-        elif self.on_sizes and (sizes := self._on_sizes(inputs, params, inferred, weak)) is not None:
+        elif (
+            self.on_sizes and (sizes := self._on_sizes(inputs, params, inferred, weak)) is not None
+        ):
             results = [sizes]
         else:
             types = inferred if self.multiple else [inferred]
@@ -162,7 +164,9 @@ class Primitive:
             return all(map(is_symbolic_zero, inputs[self.additive]))
         return any(map(is_symbolic_zero, map(inputs.__getitem__, self.linear)))
 
-    def _on_sizes(self, inputs: Sequence[Tensor], params: dict[str, Any], out: Typed, weak: bool) -> Tensor | None:
+    def _on_sizes(
+        self, inputs: Sequence[Tensor], params: dict[str, Any], out: Typed, weak: bool
+    ) -> Tensor | None:
         if dtypes.kind(out.dtype) not in "ib" or not _is_small(out.shape):
             return None
         operands = [x.value if x.value is not None else known_sizes(x) for x in inputs]

@@ -232,7 +232,9 @@ def _seeds(douts: Cotangents, outputs: Sequence[Tensor]) -> list[Tensor]:
     return or_zeros(douts, outputs)
 
 
-def _ignored(gradients: Cotangents, seeds: list[Tensor], douts: Cotangents, scope: Scope) -> set[int]:
+def _ignored(
+    gradients: Cotangents, seeds: list[Tensor], douts: Cotangents, scope: Scope
+) -> set[int]:
     """The positions of the cotangents, among several, that the gradients do not depend on."""
     if len(seeds) <= 1:
         return set()

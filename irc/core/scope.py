@@ -51,6 +51,13 @@ class Scope:
         scope._start = min(map(_serial, tensors), default=scope._start)
         return scope
 
+    @classmethod
+    def whole(cls) -> Self:
+        """All that was ever recorded, for a graph that is built in several stages."""
+        scope = cls(detached=True)
+        scope._start = -1
+        return scope
+
     def __enter__(self) -> Self:
         self._token = _log.set(self._log)
         return self

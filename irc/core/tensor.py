@@ -175,7 +175,9 @@ class Equation:
     def _define(self, results: list[Tensor]) -> dict[Symbol, Size]:
         """A symbol is read from the smallest result that has it, which is the cheapest to keep."""
         self._symbols, stand_ins = {}, {}
-        by_size = sorted(enumerate(results), key=lambda pair: (pair[1].ndim, pair[1].dtype.itemsize))
+        by_size = sorted(
+            enumerate(results), key=lambda pair: (pair[1].ndim, pair[1].dtype.itemsize)
+        )
         for position, y in by_size:
             for symbol in _undefined(y.shape):
                 symbol.source, stand_in = _Result(self, position), Symbol(symbol.name)

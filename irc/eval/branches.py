@@ -13,9 +13,9 @@ import numpy as np
 from irc import core, dims, dtypes
 from irc.core import Tensor
 from irc.core.control import FAIL, merge
-from irc.core.graph import is_newer
+from irc.core.control.cond import BranchEffects
 from irc.core.primitive import with_weakness
-from irc.core.tensor import next_serial
+from irc.core.scope import Scope
 from irc.dims import Dim
 from irc.errors import UnsupportedError
 from irc.eval.values import UNBOUND, UNSET, Choice, Hole, is_symbolic
@@ -58,33 +58,32 @@ def describe(value: Any) -> str:
     return value.describe() if isinstance(value, Tensor) else f"{value!r:.40}"
 
 
-def _is_inside(value: Any, since: int) -> bool:
-    """Whether the value is computed by the branch that began at the serial `since`."""
+def _is_inside(value: Any, scope: Scope) -> bool:
+    """Whether the value is computed by the branch that is traced in the scope."""
     if isinstance(value, Tensor):
-        return value.value is None and value.serial > since
-    return isinstance(value, core.RowTensor) or is_newer(value, since)
+        return scope.made(value)
+    return isinstance(value, core.RowTensor) or scope.defines(value)
 
 
-def _outer_shape(x: Tensor, since: int) -> dims.Shape:
-    return tuple(0 if is_newer(size, since) else size for size in x.shape)
+def _outer_shape(x: Tensor, scope: Scope) -> dims.Shape:
+    return tuple(0 if scope.defines(size) else size for size in x.shape)
 
 
-def filler(like: Any, since: int) -> Any:
+def filler(like: Any, scope: Scope) -> Any:
     """What a slot holds on a path that never reads it."""
-    if not _is_inside(like, since):
+    if not _is_inside(like, scope):
         return like
     x = core.asarray(like)
-    return with_weakness(core.zeros(_outer_shape(x, since), x.dtype), x.weak)
+    return with_weakness(core.zeros(_outer_shape(x, scope), x.dtype), x.weak)
 
 
-def _failure(test: Tensor, message: str, like: Any, since: int) -> Tensor:
+def _failure(test: Tensor, message: str, like: Any, scope: Scope) -> Tensor:
     x = core.asarray(like)
-    result: Tensor = FAIL(test, message=message, dtype=x.dtype, shape=_outer_shape(x, since))
-    result.weak = x.weak
-    return result
+    params = {"message": message, "dtype": x.dtype, "shape": _outer_shape(x, scope)}
+    return FAIL.bind([test], params, x.weak)
 
 
-def _spread(x: Tensor, other: Tensor, since: int, any_number: bool) -> Tensor:
+def _spread(x: Tensor, other: Tensor, scope: Scope, any_number: bool) -> Tensor:
     """A Python number in the shape of the array that the other branch gives.
 
     A sum of the result would count it many times, so only an accumulator's start is allowed.
@@ -92,7 +91,7 @@ def _spread(x: Tensor, other: Tensor, since: int, any_number: bool) -> Tensor:
     if not x.weak or x.ndim or not other.ndim:
         return x
     is_zero = x.value is not None and not x.value
-    if not (any_number or is_zero) or any(is_newer(n, since) for n in other.shape):
+    if not (any_number or is_zero) or any(scope.defines(n) for n in other.shape):
         raise UnsupportedError(
             f"the branches of a condition that depends on data give a number and "
             f"{other.describe()}; give the number that shape, as with F.full_like"
@@ -105,20 +104,27 @@ class _Result:
     position: int
 
 
-def join(test: Tensor, first: Any, second: Any, since: int, spread: bool = False) -> Any:
-    """`first if test else second`, for values made after the serial `since`. One may be Raised."""
+def join(
+    test: Tensor,
+    first: Any,
+    second: Any,
+    scope: Scope,
+    spread: bool = False,
+    effects: BranchEffects = ((), ()),
+) -> Any:
+    """`first if test else second`, for values made in the scope. One may be Raised."""
     pairs: list[tuple[Tensor, Tensor]] = []
 
     def stand_in(absent: Any, present: Any) -> Any:
         def leaf(like: Any) -> Any:
-            if isinstance(absent, Raised) and _is_inside(like, since):
-                return _failure(test, absent.message, like, since)
-            return filler(like, since)
+            if isinstance(absent, Raised) and _is_inside(like, scope):
+                return _failure(test, absent.message, like, scope)
+            return filler(like, scope)
 
         return tree.map_leaves(leaf, present)
 
     def leaf(a: Any, b: Any) -> Any:
-        if is_same(a, b) and not _is_inside(a, since):
+        if is_same(a, b) and not _is_inside(a, scope):
             return a
         if a is UNSET or isinstance(a, Raised):
             return pairwise(leaf, stand_in(a, b), b)
@@ -128,7 +134,7 @@ def join(test: Tensor, first: Any, second: Any, since: int, spread: bool = False
             return UNBOUND
         if core.is_numeric(a) and core.is_numeric(b):
             x, y = core.asarray(a), core.asarray(b)
-            pairs.append((_spread(x, y, since, spread), _spread(y, x, since, spread)))
+            pairs.append((_spread(x, y, scope, spread), _spread(y, x, scope, spread)))
             return _Result(len(pairs) - 1)
         if all(callable(side) or isinstance(side, Choice) for side in (a, b)):
             return Choice(test, a, b)
@@ -138,9 +144,9 @@ def join(test: Tensor, first: Any, second: Any, since: int, spread: bool = False
         )
 
     joined = pairwise(leaf, first, second)
-    if not pairs:
+    if not pairs and not any(effects):
         return joined
-    results = merge(test, [a for a, _ in pairs], [b for _, b in pairs], since)
+    results = merge(test, [a for a, _ in pairs], [b for _, b in pairs], scope, effects)
     return tree.map_leaves(lambda v: results[v.position] if type(v) is _Result else v, joined)
 
 
@@ -153,7 +159,7 @@ def guarded(result: Any, check: Any) -> Any:
     """The result, made to depend on a check so that no later pass can drop that."""
     if not is_symbolic(check):
         return result
-    since = next_serial()
+    scope = Scope()
     leaves, structure = tree.flatten(result)
     chosen = [k for k, leaf in enumerate(leaves) if core.is_array(leaf)]
     chosen = chosen or [k for k, leaf in enumerate(leaves) if core.is_numeric(leaf)]
@@ -164,6 +170,6 @@ def guarded(result: Any, check: Any) -> Any:
         )
     kept = [core.asarray(leaves[k]) for k in chosen]
     unreached = [with_weakness(core.zeros_like(x), x.weak) for x in kept]
-    for k, value in zip(chosen, merge(check, kept, unreached, since), strict=True):
+    for k, value in zip(chosen, merge(check, kept, unreached, scope), strict=True):
         leaves[k] = value
     return tree.unflatten(structure, leaves)

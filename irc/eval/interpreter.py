@@ -13,7 +13,7 @@ from irc import core, limits
 from irc.core import Tensor
 from irc.core.control import too_many_steps
 from irc.core.primitives.convert import wrap
-from irc.core.tensor import next_serial
+from irc.core.scope import Scope
 from irc.errors import ArgumentError, Error, LimitError, RaisedError, prefixed
 from irc.eval import loops, tables
 from irc.eval.branches import Raised, failed_check, guarded, join
@@ -210,12 +210,13 @@ class _Run:
                 f"conditions that depend on data nest deeper than {limits.BRANCH_DEPTH}; "
                 "recursion that ends on data cannot be traced, so write a loop"
             )
-        since = next_serial()
-        first, second = self._outcome(test, if_true), self._outcome(test, if_false)
+        with Scope() as scope:
+            first, first_effects = self._outcome(test, if_true), scope.take_effects()
+            second, second_effects = self._outcome(test, if_false), scope.take_effects()
         if isinstance(first[0], Raised) and isinstance(second[0], Raised):
             messages = dict.fromkeys([first[0].message, second[0].message])
             raise RaisedError(", or ".join(m.removeprefix(f"{self.name}: ") for m in messages))
-        result, check = join(test, first, second, since, spread)
+        result, check = join(test, first, second, scope, spread, (first_effects, second_effects))
         self.require(check)
         return result
 

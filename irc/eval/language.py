@@ -7,7 +7,7 @@ from typing import Any, NoReturn
 
 from irc import core, dims
 from irc.core import Tensor
-from irc.core.tensor import next_serial
+from irc.core.scope import Scope
 from irc.errors import ArgumentError, RaisedError, UnsupportedError
 from irc.eval import comparisons, members, scalars, sequences
 from irc.eval.branches import join
@@ -63,7 +63,7 @@ def _switch(condition: Any, if_true: Any, if_false: Any) -> Any:
     test = decide(condition)
     if type(test) is bool:
         return if_true if test else if_false
-    return join(test, if_true, if_false, next_serial())
+    return join(test, if_true, if_false, Scope())
 
 
 def _is(a: Any, b: Any) -> Any:

@@ -13,7 +13,7 @@ from irc import core, dims, limits
 from irc.core import Tensor
 from irc.core.control import too_many_steps
 from irc.core.primitive import with_weakness
-from irc.core.tensor import next_serial
+from irc.core.scope import Scope
 from irc.errors import UnsupportedError
 from irc.eval.branches import describe, filler, is_same, pairwise
 from irc.eval.values import UNBOUND, UNSET, Hole, decide
@@ -78,7 +78,7 @@ def _trace(run: Evaluation, go: Tensor, test: Any, step: Any, state: Any) -> Any
     leaves, structure = tree.flatten(state)
     carried = [k for k, leaf in enumerate(leaves) if isinstance(leaf, _Carried)]
     first = [leaves[k].first for k in carried]
-    since = next_serial()
+    scope = Scope()
     checks = []
 
     def holding(tensors: list[Tensor]) -> Any:
@@ -89,7 +89,7 @@ def _trace(run: Evaluation, go: Tensor, test: Any, step: Any, state: Any) -> Any
         def advance() -> tuple[Any, Any]:
             old = holding(carry)
             new = run.call(step, old)
-            wider = pairwise(lambda a, b: _widen(a, b, since), state, new)
+            wider = pairwise(lambda a, b: _widen(a, b, scope), state, new)
             found, shape = tree.flatten(wider)
             if shape != structure or any(a is not b for a, b in zip(found, leaves, strict=True)):
                 raise _Widened(wider)
@@ -103,6 +103,7 @@ def _trace(run: Evaluation, go: Tensor, test: Any, step: Any, state: Any) -> Any
 
     final, _ = core.while_loop(body, go, first)
     if checks[-1] is not True:  # the loop must run even if nothing reads its results
+        scope.take_effects()
         final, _ = core.while_loop(body, go, [*first, core.cast(True, "bool")])
         run.require(final[-1])
     return holding([with_weakness(x, old.weak) for x, old in zip(final, first, strict=False)])
@@ -112,14 +113,14 @@ def _like(value: Any, old: Tensor) -> Any:
     return value if core.dtype_of(value) == old.dtype else core.cast(value, old.dtype)
 
 
-def _widen(old: Any, new: Any, since: int) -> Any:
+def _widen(old: Any, new: Any, scope: Scope) -> Any:
     """The first value of a slot, in a type that also holds what a step puts there."""
     if old is UNBOUND or new is UNSET or is_same(old, new):
         return old
     if new is UNBOUND:
         return UNBOUND
     if old is UNSET:
-        return tree.map_leaves(lambda leaf: filler(leaf, since), new)
+        return tree.map_leaves(lambda leaf: filler(leaf, scope), new)
     first = old.first if isinstance(old, _Carried) else old
     if core.is_numeric(first) and core.is_numeric(new):
         x, y = core.asarray(first), core.asarray(new)

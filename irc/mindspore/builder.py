@@ -13,12 +13,12 @@ import numpy as np
 
 from irc import core, dims
 from irc.core import Tensor
-from irc.core.call import CALL
-from irc.core.control import COND, SCAN, WHILE
-from irc.core.graph import Graph, collect, trace
+from irc.core.control import CALL, HigherOrder
+from irc.core.graph import Graph
 from irc.core.primitive import ALIAS, ZERO
+from irc.core.scope import Scope, trace
 from irc.core.staged import Staged
-from irc.core.tensor import Equation, Type, next_serial
+from irc.core.tensor import Equation, Type
 from irc.dims import Dim
 from irc.errors import UnsupportedError
 from irc.ir import nodes as ir
@@ -119,9 +119,9 @@ class Builder:
 
     def compose(self, function: Callable[..., Any], *inputs: Tensor) -> list[Node]:
         """Write a function of tensors, and give the node of each result."""
-        since = next_serial()
-        results = list(map(core.asarray, tree.leaves(function(*inputs))))
-        self.write(collect(results, since)[0])
+        with Scope(detached=True) as scope:
+            results = list(map(core.asarray, tree.leaves(function(*inputs))))
+        self.write(scope.collect(results)[0])
         return list(map(self.node, results))
 
     def write(self, equations: Sequence[Equation]) -> None:
@@ -136,7 +136,7 @@ class Builder:
     def _items(self, node: Node, count: int) -> list[Node]:
         return [self.call("TupleGetItem", node, k) for k in range(count)]
 
-    def _function(self, graph: Graph, bound: Sequence[Tensor]) -> Node:
+    def function(self, graph: Graph, bound: Sequence[Tensor]) -> Node:
         """A closure over the graph's last inputs."""
         inner = Builder(self._translate)
         params = [ir.Param() for _ in graph.inputs]
@@ -155,18 +155,8 @@ class Builder:
             return self.node(inputs[0])
         if primitive is ZERO:
             return self.compose(lambda: core.zeros(params["shape"], params["dtype"]))
-        if primitive is COND:
-            branches = [self._function(branch, inputs[1:]) for branch in params["branches"]]
-            return self.call(self.call("Switch", inputs[0], *branches))
-        if primitive is SCAN:
-            carried, end = params["carried"], params["carried"] + params["scanned"]
-            body = self._function(params["body"], inputs[end:])
-            rest = inputs[carried:end], params["length"], params["reverse"]
-            return self.call("staged.scan", body, inputs[:carried], *rest)
-        if primitive is WHILE:
-            end = 1 + params["carried"]
-            body = self._function(params["body"], inputs[end:])
-            return self.call("staged.while", body, inputs[0], inputs[1:end], params["padded"])
+        if isinstance(primitive, HigherOrder):
+            return primitive.save(self, inputs, params)
         return self._with_keywords(f"core.{primitive.name}", inputs, params)
 
     def _call(self, callee: Any, inputs: Sequence[Tensor]) -> Any:
@@ -174,7 +164,7 @@ class Builder:
             rows = zip(inputs, callee.mapped, strict=True)
             types = [Type(x.dtype, x.shape[is_mapped:]) for x, is_mapped in rows]
             graph, captures = trace(lambda *xs: CALL.apply(xs, {"callee": callee.inner}), types)
-            return self.call("staged.map", self._function(graph, captures), inputs, callee.mapped)
+            return self.call("staged.map", self.function(graph, captures), inputs, callee.mapped)
         if not isinstance(callee, Application):
             return self.compose(callee.expand, *inputs)
         op, flags = callee.operator, callee.arguments.slots.values()

@@ -7,7 +7,7 @@ from typing import Any
 
 from irc import core
 from irc.core import Tensor
-from irc.core.graph import trace
+from irc.core.scope import trace
 from irc.core.spec import Spec
 from irc.core.staged import Staged
 from irc.dims import Dim

@@ -4,11 +4,15 @@ from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, replace
 from typing import Any
 
-from irc.core.call import CALL, result_types
-from irc.core.graph import collect, is_newer
+from irc.core.control.call import CALL, result_types
+from irc.core.control.protocol import Cotangents, Mask, Sweep, spread
+from irc.core.effects import Effect
 from irc.core.primitive import alias, with_weakness
 from irc.core.primitives.convert import Convertible, asarray
-from irc.core.tensor import Tensor, dims_in, map_sizes, next_serial
+from irc.core.primitives.elementwise import add
+from irc.core.primitives.shapes import zeros_like
+from irc.core.scope import Scope
+from irc.core.tensor import Equation, Tensor, dims_in, map_sizes
 from irc.dims import Dim, Size
 from irc.dtypes import is_inexact
 from irc.support import tree
@@ -47,10 +51,42 @@ class Application:
     operator: Any
     arguments: Template
     result: Template
+    effect: Effect
+
+    def __str__(self) -> str:
+        return repr(self.operator)
 
     def expand(self, *inputs: Tensor) -> list[Tensor]:
         leaves = tree.leaves(self.operator.expand(*self.arguments.restored(inputs)))
         return [asarray(leaves[k]) for k in self.result.slots]
+
+    def reverse(
+        self, sweep: Sweep, equation: Equation, douts: Cotangents, wanted: Mask
+    ) -> Cotangents:
+        """By the operator's rule. An output that no rule speaks of goes through the composition."""
+
+        def composed(given: Cotangents) -> Cotangents:
+            return spread(sweep.vjp(self.expand, equation.inputs, given, wanted), wanted)
+
+        op = self.operator
+        found = sweep.by_rule(op.name, op, self._forms, equation, douts, wanted)
+        if found is None:
+            return composed(douts)
+        gradients, ignored = found
+        if not ignored:
+            return gradients
+        rest = composed([dout if k in ignored else None for k, dout in enumerate(douts)])
+        return [b if a is None else add(a, b) for a, b in zip(gradients, rest, strict=True)]
+
+    def _forms(
+        self, inputs: Sequence[Tensor], outputs: Sequence[Tensor], douts: Sequence[Tensor]
+    ) -> tuple[Any, Any, Any]:
+        result = self.result
+        return (
+            self.arguments.restored(inputs),
+            result.filled(outputs),
+            result.filled(douts, zeros_like),
+        )
 
     def sizes(self) -> Iterator[Dim]:
         attributes = tuple(self.operator.attributes.values())
@@ -58,7 +94,8 @@ class Application:
 
     def map_sizes(self, function: Callable[[Dim], Size]) -> "Application":
         op = self.operator.with_attributes(map_sizes(self.operator.attributes, function))
-        return Application(op, self.arguments.map_sizes(function), self.result.map_sizes(function))
+        arguments, result = self.arguments.map_sizes(function), self.result.map_sizes(function)
+        return Application(op, arguments, result, self.effect)
 
 
 def _is_result(x: Tensor) -> bool:
@@ -73,25 +110,26 @@ def apply_whole(op: Any, args: tuple[Any, ...]) -> Any:
     # A user's function may close over a symbolic value, which then shows beside these aliases.
     is_ours = op.function.__module__.startswith("irc.")
     inner = inputs if is_ours else [x if x.value is not None else alias(x) for x in inputs]
-    since = next_serial()
-    body = op.expand(*arguments.restored(inner))
+    with Scope() as scope:
+        body = op.expand(*arguments.restored(inner))
     result, outputs = Template.of(body, _is_result)
+    effect = scope.effect
     if (
         not any(is_inexact(x.dtype) for x in outputs)
-        or any(is_newer(size, since) for size in dims_in(result.leaves))
+        or Effect.RANDOM in effect  # expanding it again would draw other numbers
+        or any(map(scope.defines, dims_in(result.leaves)))
         or any(type(x) is Tensor and x.value is None for x in tree.leaves(op.attributes))
-        or not (is_ours or _is_closed(inner, outputs, since))
+        or not (is_ours or _is_closed(inner, outputs, scope))
     ):
         return body
-    params = {"callee": Application(op, arguments, result)}
-    results = CALL.record(inputs, params, result_types(outputs, since))
-    for tensor, weak in zip(results, result.slots.values(), strict=True):
-        tensor.weak = weak
-    return result.filled(results)
+    scope.take_effects()
+    params = {"callee": Application(op, arguments, result, effect)}
+    weak = list(result.slots.values())
+    return result.filled(CALL.record(inputs, params, result_types(outputs, scope), weak))
 
 
-def _is_closed(inputs: list[Tensor], outputs: list[Tensor], since: int) -> bool:
+def _is_closed(inputs: list[Tensor], outputs: list[Tensor], scope: Scope) -> bool:
     """Whether the body reads the values of no tensors but its inputs."""
-    equations, roots = collect(outputs, since)
+    equations, roots = scope.collect(outputs)
     read = {*outputs, *(x for equation in equations for x in equation.inputs)}
     return read.intersection(roots) <= set(inputs)

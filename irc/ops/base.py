@@ -11,6 +11,7 @@ from typing import Any, ClassVar
 
 from irc import core
 from irc.core.primitives.convert import at_boundary, wrap
+from irc.core.reverse import pullback
 from irc.errors import ArgumentError, Error, UnsupportedError, did_you_mean
 from irc.ir.nodes import Builtin, Class, Prim
 from irc.ops.application import apply_whole
@@ -269,16 +270,6 @@ class Attributes:
         owner = self.operator.name if self.operator else "the bound operator"
         hint = did_you_mean(name, self._values) or "; give it to bind() or with --attr"
         raise ArgumentError(f"the rule reads {name!r}, which {owner} does not have{hint}")
-
-
-def pullback(
-    function: Callable[..., Any], primals: Sequence[Any], cotangent: Any
-) -> tuple[Any, ...]:
-    """A composition's cotangents, one for each primal: zeros where a primal has none."""
-    # The one import against the layers: a gradient operator may be defined by differentiation.
-    from irc.transforms.reverse import cotangents_of
-
-    return cotangents_of(function, tuple(primals), cotangent)
 
 
 def operator_vjp(op: Attributes | Operator, inputs: Sequence[Any], dout: Any) -> tuple[Any, ...]:

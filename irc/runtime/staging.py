@@ -8,10 +8,11 @@ import numpy as np
 
 from irc import dims
 from irc.core import asarray, is_array
-from irc.core.graph import Graph, close, placeholder
+from irc.core.graph import Graph, placeholder
+from irc.core.scope import Scope
 from irc.core.spec import Spec
 from irc.core.staged import Staged
-from irc.core.tensor import Tensor, next_serial
+from irc.core.tensor import Tensor
 from irc.errors import ArgumentError, UnsupportedError
 from irc.support import tree
 
@@ -27,19 +28,19 @@ def stage(f: Callable[..., Any], examples: Sequence[Any] = ()) -> Staged:
         raise ArgumentError(f"expected a function, an operator or a Program, got {f!r:.60}")
     if not examples and all(hasattr(f, name) for name in ("inputs", "weights", "apply")):
         return _stage_model(f)
-    since = next_serial()
     named: dict[str, dims.Dim] = {}
     found, structure = tree.flatten(tuple(examples))
     given = [_input(x, named) if _is_input(x) else x for x in found]
     inputs = [x for x, example in zip(given, found, strict=True) if _is_input(example)]
     names = _input_names(f, examples)
-    results, shape = tree.flatten(f(*tree.unflatten(structure, given)))
+    with Scope(detached=True) as scope:
+        results, shape = tree.flatten(f(*tree.unflatten(structure, given)))
     fixed = {k: x for k, x in enumerate(results) if not is_array(x) and type(x) is not dims.Dim}
     outputs = [asarray(x) for k, x in enumerate(results) if k not in fixed]
     output_names = [f"output_{k}" for k in range(len(outputs))]
     if len({*names, *output_names}) < len(names) + len(outputs):
         names = [f"input_{k}" for k in range(len(inputs))]
-    graph = _closed(inputs, outputs, since)
+    graph = _closed(inputs, outputs, scope)
     return Staged(graph, names, output_names, structure=shape, fixed=fixed)
 
 
@@ -54,8 +55,8 @@ def _input(example: Any, named: dict[str, dims.Dim]) -> Tensor:
     return placeholder(example.to_type(named))
 
 
-def _closed(inputs: list[Tensor], outputs: list[Tensor], since: int) -> Graph:
-    graph, captures = close(inputs, outputs, since)
+def _closed(inputs: list[Tensor], outputs: list[Tensor], scope: Scope) -> Graph:
+    graph, captures = scope.close(inputs, outputs)
     if captures:
         raise UnsupportedError(
             f"the function reads a {captures[0].describe()} array that another transform is "
@@ -94,11 +95,11 @@ def _stage_model(model: Any) -> Staged:
         raise ArgumentError(
             f"{model.name}: the input {min(model.any_rank)!r} declares no shape; give an example"
         )
-    since = next_serial()
     named: dict[str, dims.Dim] = {}
     inputs = {name: _input(spec, named) for name, spec in model.inputs.items()}
     values = {name: np.asarray(value) for name, value in model.weights.items()}
     weights = {name: _input(value, named) for name, value in values.items()}
-    results = tree.leaves(model.apply(inputs, weights))
-    graph = _closed([*inputs.values(), *weights.values()], list(map(asarray, results)), since)
+    with Scope(detached=True) as scope:
+        results = tree.leaves(model.apply(inputs, weights))
+    graph = _closed([*inputs.values(), *weights.values()], list(map(asarray, results)), scope)
     return Staged(graph, list(inputs), list(model.output_names), values)

@@ -5,13 +5,13 @@ from dataclasses import replace
 
 from irc import core, dims, dtypes
 from irc.core import Tensor
+from irc.core.reverse import cotangents
 from irc.core.tensor import Equation
 from irc.errors import GradientError
 from irc.runtime.model import Model
 from irc.training.options import Options
 from irc.training.rewriting import inlined
 from irc.training.step import Step, listed
-from irc.transforms.reverse import pullback
 from irc.transforms.rules import Rules
 
 _STEPWISE = ("Ceil", "Floor", "FloorDiv", "Round", "Sign", "StopGradient", "TruncateDiv")
@@ -25,7 +25,7 @@ def differentiate(step: Step, model: Model, options: Options) -> Step:
             f"the gradient cannot pass these nodes; --freeze what comes before them:{blocked}"
         )
     ys, targets = [step.outputs[name] for name in step.cotangents], list(step.targets.values())
-    found = pullback(ys, list(step.cotangents.values()), targets, Rules(options.rules))
+    found = cotangents(ys, list(step.cotangents.values()), targets, Rules(options.rules))
     gradients = dict(zip(step.targets, found, strict=True))
     absent = [name for name, gradient in gradients.items() if gradient is None]
     read = {*ys, *(x for equation in step.graph(ys).equations for x in equation.inputs)}
@@ -66,7 +66,7 @@ def _stopped(step: Step, names: Sequence[str]) -> list[str]:
                 blocked.update(equation.inputs)
     stopped = [name for name in names if step.targets[name] in blocked]
     rest = [name for name in names if name not in stopped]
-    found = pullback(ys, list(step.cotangents.values()), [step.targets[name] for name in rest])
+    found = cotangents(ys, list(step.cotangents.values()), [step.targets[name] for name in rest])
     return stopped + [name for name, g in zip(rest, found, strict=True) if g is not None]
 
 

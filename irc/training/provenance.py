@@ -5,7 +5,7 @@ from collections.abc import Iterator
 
 from irc import dims
 from irc.core import Tensor
-from irc.core.call import CALL
+from irc.core.control import CALL
 from irc.core.primitive import ALIAS
 from irc.core.primitives.convert import CAST
 from irc.core.primitives.shapes import RESHAPE, TRANSPOSE

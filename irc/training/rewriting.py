@@ -4,10 +4,11 @@ from collections.abc import Callable, Sequence
 from typing import Any
 
 from irc.core import Tensor
-from irc.core.call import CALL
-from irc.core.graph import Graph, close, interpret, placeholder
+from irc.core.control import CALL
+from irc.core.graph import Graph, interpret, placeholder
 from irc.core.primitive import ALIAS, alias
-from irc.core.tensor import Equation, next_serial
+from irc.core.scope import Scope
+from irc.core.tensor import Equation
 
 Params = dict[str, Any]
 Apply = Callable[[Equation, list[Any], Params], Sequence[Any]]
@@ -22,10 +23,10 @@ def reapplied(equation: Equation, inputs: Sequence[Tensor], params: Params) -> l
 
 def body_of(params: Params, likes: Sequence[Tensor]) -> tuple[Graph, list[Tensor]]:
     """A named operator's body for operands of these types, and what else it takes after them."""
-    since = next_serial()
     inputs = [placeholder(x) for x in likes]
     args = [new if x.value is None else x for new, x in zip(inputs, likes, strict=True)]
-    return close(inputs, params["callee"].expand(*args), since)
+    with Scope() as scope:
+        return scope.close(inputs, params["callee"].expand(*args))
 
 
 def inlined(graph: Graph, args: Sequence[Tensor] | None = None) -> list[Tensor]:

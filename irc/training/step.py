@@ -10,7 +10,8 @@ import numpy as np
 
 from irc import core, dims, dtypes
 from irc.core import Tensor
-from irc.core.graph import Graph, close, placeholder
+from irc.core.graph import Graph, placeholder
+from irc.core.scope import Scope
 from irc.core.spec import Spec
 from irc.core.tensor import NDArray, Type
 from irc.errors import ArgumentError, UnsupportedError
@@ -74,7 +75,9 @@ class Step:
 
     def graph(self, outputs: Sequence[Tensor]) -> Graph:
         """The graph from the inputs and then the weights to some tensors."""
-        graph, captures = close([*self.inputs.values(), *self.weights.values()], outputs, 0)
+        graph, captures = Scope.whole().close(
+            [*self.inputs.values(), *self.weights.values()], outputs
+        )
         if captures:
             raise UnsupportedError(
                 f"the step needs a {captures[0].describe()} array from inside another transform"

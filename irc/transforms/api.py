@@ -6,17 +6,19 @@ from typing import Any
 
 import numpy as np
 
-from irc import collector, core, dims, dtypes
-from irc.core.graph import close, realize, replay
+from irc import core, dims, dtypes
+from irc.core.control.protocol import Batched
+from irc.core.graph import replay
 from irc.core.primitive import alias, symbolic_zero
 from irc.core.primitives.convert import at_boundary, unwrap
-from irc.core.tensor import NDArray, Tensor, next_serial
+from irc.core.reverse import cotangents, or_zeros
+from irc.core.scope import Scope
+from irc.core.tensor import NDArray, Tensor
 from irc.dtypes import is_inexact
 from irc.errors import ArgumentError, GradientError
 from irc.support import tree
 from irc.support.files import StrPath
-from irc.transforms.batching import Lane, map_flat, map_lanes
-from irc.transforms.reverse import or_zeros, pullback
+from irc.transforms.batching import map_batched, map_flat
 from irc.transforms.rules import Rules
 
 Function = Callable[..., Any]
@@ -28,8 +30,12 @@ def _transformed(name: str, f: Function, body: Function) -> Function:
     if not callable(f):
         raise ArgumentError(f"{name} takes a function, an operator or a Program, got {f!r:.60}")
 
+    def computed(*args: Any, **kwargs: Any) -> Any:
+        with Scope() as scope:
+            return _realized(body(*args, **kwargs), scope)
+
     def transformed(*args: Any, **kwargs: Any) -> Any:
-        return at_boundary(body, args, kwargs)
+        return at_boundary(computed, args, kwargs)
 
     transformed.__name__ = transformed.__qualname__ = f"{name}({getattr(f, '__name__', 'f')})"
     return transformed
@@ -58,11 +64,10 @@ def _as_tensors(result: Any) -> Any:
     return tree.map_leaves(lambda x: core.asarray(x) if core.is_numeric(x) else x, result)
 
 
-def _realized(values: Any, since: int, known: dict[Tensor, NDArray] | None = None) -> Any:
-    collector.collect_if_due()
+def _realized(values: Any, scope: Scope, known: dict[Tensor, NDArray] | None = None) -> Any:
     leaves, structure = tree.flatten(values)
     leaves = [core.asarray(x) if isinstance(x, core.RowTensor | dims.Dim) else x for x in leaves]
-    computed = iter(realize([x for x in leaves if isinstance(x, Tensor)], since, known))
+    computed = iter(scope.realize([x for x in leaves if isinstance(x, Tensor)], known))
     return tree.unflatten(
         structure, (next(computed) if isinstance(x, Tensor) else x for x in leaves)
     )
@@ -112,13 +117,12 @@ def _gradient(
     f: Function, argnums: Argnums, has_aux: bool, rules: Folders, finish: Function
 ) -> Function:
     def body(*args: Any, **kwargs: Any) -> Any:
-        since = next_serial()
         partial, selected = _of_some(f, argnums, args, kwargs)
         inputs, primal = _varied(selected, f"an argument in argnums={argnums}")
         loss, aux = _split_aux(partial(primal), has_aux)
         _check_loss(loss)
-        found = pullback([loss], [core.ones_like(loss)], inputs, Rules(rules))
-        return _realized(finish(loss, aux, _like(selected, or_zeros(found, inputs))), since)
+        found = cotangents([loss], [core.ones_like(loss)], inputs, Rules(rules))
+        return finish(loss, aux, _like(selected, or_zeros(found, inputs)))
 
     return _transformed("grad", f, body)
 
@@ -163,18 +167,20 @@ def _is_traced(*values: Any) -> bool:
 
 def vjp(f: Function, *primals: Any, has_aux: bool = False, rules: Folders = None) -> Any:
     """f's output, and a function from its cotangent to a tuple with one for each primal."""
-    since, library = next_serial(), Rules(rules)
-    inputs, varied = _varied(tree.map_leaves(_copied, primals), "a primal")
-    out, aux = _split_aux(f(*varied), has_aux)
+    library = Rules(rules)
     known: dict[Tensor, NDArray] = {}
-    # The inputs are computed too, since a rule may need one that the output does not.
-    value, aux, _ = _realized((out, aux, inputs), since, known)
-    traced_until = next_serial()
+    with Scope() as scope:
+        inputs, varied = _varied(tree.map_leaves(_copied, primals), "a primal")
+        out, aux = _split_aux(f(*varied), has_aux)
+        effects = scope.effects
+        # The inputs are computed too, since a rule may need one that the output does not.
+        value, aux, _ = _realized((out, aux, inputs), scope, known)
 
     def pull(cotangent: Any) -> tuple[Any, ...]:
-        outputs, seeds = _matched(out, cotangent, "the cotangent")
-        found = _like(primals, or_zeros(pullback(outputs, seeds, inputs, library), inputs))
-        found = _realized(found, traced_until, dict(known))
+        with Scope() as backward:
+            outputs, seeds = _matched(out, cotangent, "the cotangent")
+            flat = or_zeros(cotangents(outputs, seeds, inputs, library, effects), inputs)
+            found = _realized(_like(primals, flat), backward, dict(known))
         return found if _is_traced(primals, cotangent) else unwrap(found, (primals, cotangent))
 
     if not _is_traced(primals):
@@ -189,12 +195,13 @@ def _copied(leaf: Any) -> Any:
 
 def _pushed(outputs: list[Tensor], inputs: list[Tensor], tangents: Any, rules: Rules) -> list[Any]:
     """Forward mode is the transpose of the pullback, which is linear in its cotangents."""
-    since = next_serial()
+    scope = Scope()
     dummies = [Tensor(y.dtype, y.shape) for y in outputs]
-    cotangents = or_zeros(pullback(outputs, dummies, inputs, rules), inputs)
-    found = or_zeros(pullback(cotangents, tangents, dummies, rules), outputs)
+    pulled = or_zeros(cotangents(outputs, dummies, inputs, rules), inputs)
+    transposed = scope.take_effects()
+    found = or_zeros(cotangents(pulled, tangents, dummies, rules, transposed), outputs)
     # The dummies survive only as operands that a call or a loop does not really use.
-    graph, captures = close(dummies, found, since)
+    graph, captures = scope.close(dummies, found)
     return replay(graph, [*(symbolic_zero(y.dtype, y.shape) for y in outputs), *captures])
 
 
@@ -211,14 +218,13 @@ def jvp(
         raise ArgumentError("jvp takes the primals and the tangents as tuples: jvp(f, (x,), (t,))")
 
     def body(primals: Any, tangents: Any) -> Any:
-        since = next_serial()
         inputs, varied = _varied(primals, "a primal")
         _, directions = _matched(varied, tangents, "the tangent")
         out, aux = _split_aux(f(*varied), has_aux)
         outputs = [y for y in tree.leaves(out) if isinstance(y, Tensor)]
         pushed = iter(_pushed(outputs, inputs, directions, Rules(rules)))
         tangent = tree.map_leaves(lambda y: next(pushed) if isinstance(y, Tensor) else None, out)
-        return _realized((out, tangent, aux)[: 2 + has_aux], since)
+        return (out, tangent, aux) if has_aux else (out, tangent)
 
     return _transformed("jvp", f, body)(primals, tangents)
 
@@ -229,10 +235,12 @@ def jacobian(
     """For each output and each argument, an array of shape (*output.shape, *argument.shape)."""
 
     def body(*args: Any, **kwargs: Any) -> Any:
-        since, library = next_serial(), Rules(rules)
+        library = Rules(rules)
         partial, selected = _of_some(f, argnums, args, kwargs)
         inputs, primal = _varied(selected, f"an argument in argnums={argnums}")
         out, aux = _split_aux(partial(primal), has_aux)
+
+        effects = Scope.since(inputs).effects
 
         def blocks(y: Any) -> Any:
             if not isinstance(y, Tensor) or not dtypes.is_float(y.dtype):
@@ -240,7 +248,7 @@ def jacobian(
             size = math.prod(y.shape)
             basis = core.reshape(core.one_hot(core.arange(size), size, y.dtype), (size, *y.shape))
             rows = map_flat(
-                lambda seed: or_zeros(pullback([y], [seed], inputs, library), inputs),
+                lambda seed: or_zeros(cotangents([y], [seed], inputs, library, effects), inputs),
                 [basis],
                 [True],
             )
@@ -248,7 +256,7 @@ def jacobian(
             return _like(selected, [core.reshape(row, y.shape + x.shape) for row, x in pairs])
 
         found = tree.map_leaves(blocks, out)
-        return _realized((found, aux) if has_aux else found, since)
+        return (found, aux) if has_aux else found
 
     return _transformed("jacobian", f, body)
 
@@ -267,7 +275,6 @@ def vmap(f: Function, in_axes: Any = 0, out_axes: Any = 0) -> Function:
     """
 
     def body(*args: Any, **kwargs: Any) -> Any:
-        since = next_serial()
         leaves, structure = tree.flatten((args, kwargs))
         axes = tree.flatten_as(tree.flatten(args)[1], in_axes, "in_axes", spread=True)
         axes += [0] * (len(leaves) - len(axes))
@@ -289,8 +296,10 @@ def vmap(f: Function, in_axes: Any = 0, out_axes: Any = 0) -> Function:
             results.extend(tree.flatten(_as_tensors(f(*positional, **named))))
             return [y for y in results[0] if isinstance(y, Tensor)]
 
-        lanes = [Lane(core.reshape(x, (sizes[0], *x.shape[1:])), True) for x in mapped.values()]
-        found = iter(map_lanes(one_example, lanes))
+        batches = [
+            Batched(core.reshape(x, (sizes[0], *x.shape[1:])), True) for x in mapped.values()
+        ]
+        found = iter(map_batched(one_example, batches))
         outs, out_structure = results
         placed = [
             _placed(next(found), axis, sizes[0]) if isinstance(y, Tensor) else y
@@ -298,7 +307,7 @@ def vmap(f: Function, in_axes: Any = 0, out_axes: Any = 0) -> Function:
                 outs, tree.flatten_as(out_structure, out_axes, "out_axes", spread=True), strict=True
             )
         ]
-        return _realized(tree.unflatten(out_structure, placed), since)
+        return tree.unflatten(out_structure, placed)
 
     return _transformed("vmap", f, body)
 
@@ -311,9 +320,9 @@ def _batch_first(value: Any, axis: int) -> Tensor:
     return core.moveaxis(value, axis, 0)
 
 
-def _placed(lane: Lane, axis: int | None, size: dims.Size) -> Tensor:
+def _placed(y: Batched, axis: int | None, size: dims.Size) -> Tensor:
     if axis is not None:
-        return core.moveaxis(lane.batched(size), 0, axis)
-    if lane.is_mapped:
+        return core.moveaxis(y.stacked(size), 0, axis)
+    if y.is_mapped:
         raise ArgumentError("out_axes is None for a result that depends on a mapped argument")
-    return lane.tensor
+    return y.tensor

@@ -36,6 +36,9 @@ class Mapped:
     inner: Callee
     mapped: tuple[bool, ...]
 
+    def __str__(self) -> str:
+        return f"vmap({self.inner}, {list(self.mapped)})"
+
     @property
     def effect(self) -> Effect:
         return self.inner.effect

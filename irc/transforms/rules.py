@@ -16,7 +16,7 @@ from irc.support.rule_files import rule_file
 
 class Rule:
     def __init__(self, path: Path) -> None:
-        self.path = path
+        self.name = str(path)
         module = read(path)
         if not module.is_rule:
             raise GradientError(f"{path}: this is a model, not a gradient rule")
@@ -24,14 +24,14 @@ class Rule:
         self._input_count = len(module.entry.params) - module.takes_self - 2
         self._interpreter = Interpreter(module, str(path))
 
-    def __call__(self, owner: Any, inputs: Sequence[Any], out: Any, dout: Any) -> Sequence[Any]:
+    def gradients(self, owner: Any, inputs: Sequence[Any], out: Any, dout: Any) -> Sequence[Any]:
         """One gradient for each input. `owner` is an operator or a primitive's parameters."""
         count, defaults = self._input_count, getattr(owner, "input_defaults", {})
         if count > len(inputs) or any(
             k not in defaults or inputs[k] is not defaults[k] for k in range(count, len(inputs))
         ):
             raise GradientError(
-                f"{self.path}: the rule takes {count} inputs, but its operator has {len(inputs)}"
+                f"{self.name}: the rule takes {count} inputs, but its operator has {len(inputs)}"
             )
         own = [Attributes(owner, inputs)] * self._takes_self
         gradients = self._interpreter.call(*own, *inputs[:count], out, dout)
@@ -39,7 +39,7 @@ class Rule:
             gradients = (gradients,)
         if len(gradients) != count:
             raise GradientError(
-                f"{self.path}: the rule gives {len(gradients)} gradients for {count} inputs"
+                f"{self.name}: the rule gives {len(gradients)} gradients for {count} inputs"
             )
         return [*gradients, *[None] * (len(inputs) - count)]
 

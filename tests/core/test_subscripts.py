@@ -7,7 +7,8 @@ from numpy.testing import assert_array_equal
 
 import irc
 from irc import core, dtypes
-from irc.core.graph import execute, trace
+from irc.core.graph import execute
+from irc.core.scope import trace
 
 X = np.arange(24.0).reshape(2, 3, 4)
 BOUND = st.none() | st.integers(-6, 6)

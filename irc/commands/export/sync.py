@@ -10,7 +10,7 @@ from collections.abc import Iterator, Sequence
 from contextlib import ExitStack, contextmanager, suppress
 from pathlib import Path
 
-from irc import collector
+from irc.support.gc_pause import gc_paused
 from irc.commands.export.stamp import STAMP, current_files, sources_digest, write_stamp
 from irc.errors import Error
 from irc.support.files import TEMPORARY, locked, make_folder, read_bytes, swapping
@@ -50,7 +50,7 @@ class Plan:
         asked = sorted(set(map(rule_name, operators)))
         known = None if force or dump_folder else current_files(out, self._sources)
         if known is None or not set(asked) <= set(known):
-            with collector.paused():
+            with gc_paused():
                 self._compile(operators, dump_folder, keep_going)
             self.files = known = list(self.compiled)
         else:

@@ -20,7 +20,8 @@ from irc.commands.verify.differences import (
     compare_with_linear,
     random_like,
 )
-from irc.core.graph import Graph, replay, trace
+from irc.core.graph import Graph, replay
+from irc.core.scope import trace
 from irc.errors import GradientError
 from irc.ops.base import Operator
 from irc.ops.cases import Case

@@ -91,8 +91,7 @@ def merge(
     ]
     _, captures = scope.collect(sides[0] + sides[1], [*effects[0], *effects[1]])
     branches = tuple(
-        scope.close(captures, side, own)[0]
-        for side, own in zip(sides, effects, strict=True)
+        scope.close(captures, side, own)[0] for side, own in zip(sides, effects, strict=True)
     )
     weak = [a.weak and b.weak for a, b in pairs]
     return COND.record([test, *captures], {"branches": branches}, types, weak)
@@ -103,7 +102,9 @@ def by_example(test: Tensor, x: Tensor, y: Tensor) -> Tensor:
     return where(expand_dims(test, range(1, x.ndim)), x, y)
 
 
-def for_some(batcher: Batcher, graph: Graph, args: Sequence[Batched], taken: Tensor) -> list[Tensor]:
+def for_some(
+    batcher: Batcher, graph: Graph, args: Sequence[Batched], taken: Tensor
+) -> list[Tensor]:
     """A graph's results for the examples in `taken`, of which there must be one.
 
     The others run on a copy of such an example: on their own values the graph could fail, never

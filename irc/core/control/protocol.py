@@ -119,9 +119,15 @@ class Sweep(Protocol):
         """The wanted inputs' cotangents through a function, which is applied again."""
 
     def by_rule(
-        self, name: str, owner: Any, forms: Forms, equation: Equation, douts: Cotangents, wanted: Mask
+        self,
+        name: str,
+        owner: Any,
+        forms: Forms,
+        equation: Equation,
+        douts: Cotangents,
+        wanted: Mask,
     ) -> tuple[Cotangents, set[int]] | None:
-        """The cotangents by the rule of that name, if there is one, and the douts that it ignores."""
+        """The cotangents by the named rule, if there is one, and the douts that it ignores."""
 
 
 class ControlEmitter(Emitter, Protocol):

@@ -204,7 +204,11 @@ def reverse_loop(
     if marks is not None:
         xs.append(marks)
     state, drows = scan(
-        step, chosen(last, smooth) + sums, xs, length=params["length"], reverse=not params["reverse"]
+        step,
+        chosen(last, smooth) + sums,
+        xs,
+        length=params["length"],
+        reverse=not params["reverse"],
     )
     drows = [
         reshape(drow, x.shape)

@@ -12,13 +12,14 @@ import numpy as np
 
 from irc import core, dtypes
 from irc.core import Array, absolute, cos, cosh, imag, make_complex, real, sin, sinh, where
-from irc.core.control import FAIL
-from irc.core.graph import Graph, close, placeholder, renewed
+from irc.core.control import FAIL, HigherOrder
+from irc.core.graph import Graph, placeholder, renewed
 from irc.core.primitive import ZERO, Primitive
 from irc.core.primitives import elementwise, indexing, linalg, reductions, shapes
 from irc.core.primitives.convert import CAST
 from irc.core.primitives.cumprod import product_by_loop
-from irc.core.tensor import NDArray, Tensor, Type, next_serial
+from irc.core.scope import Scope
+from irc.core.tensor import NDArray, Tensor, Type, Typed
 from irc.errors import UnsupportedError
 from irc.transforms.optimize.prune import prune
 from irc.transforms.optimize.simplify import Simplifier
@@ -213,8 +214,8 @@ class _Splitter(Simplifier):
     def pack(self, x: Tensor) -> Tensor:
         return core.stack([real(x), imag(x)], -1) if core.is_complex(x) else x
 
-    def unpack(self, x: Tensor, like: Tensor) -> Tensor:
-        return make_complex(*core.unstack(x, -1)) if core.is_complex(like) else x
+    def unpack(self, x: Tensor, like: Typed) -> Tensor:
+        return make_complex(*core.unstack(x, -1)) if dtypes.is_complex(like.dtype) else x
 
     def rewrite(self, primitive: Primitive, inputs: list[Tensor], params: dict[str, Any]) -> Any:
         makes_complex = "dtype" in params and dtypes.is_complex(params["dtype"])
@@ -236,8 +237,9 @@ def _has_complex(graph: Graph) -> bool:
     tensors = [*graph.inputs, *graph.outputs]
     for equation in graph.equations:
         tensors += (*equation.inputs, *equation.outputs)
-        regions = equation.params.get("branches") or [equation.params.get("body")]
-        if any(isinstance(region, Graph) and _has_complex(region) for region in regions):
+        primitive = equation.primitive
+        regions = primitive.regions(equation.params) if isinstance(primitive, HigherOrder) else ()
+        if any(map(_has_complex, regions)):
             return True
     return any(dtypes.is_complex(x.dtype) for x in tensors)
 
@@ -246,11 +248,11 @@ def without_complex(graph: Graph) -> Graph:
     """Takes a graph of primitives."""
     if not _has_complex(graph):
         return graph
-    splitter, since = _Splitter(), next_serial()
     inputs = [
         placeholder(
             Type(dtypes.real_of(t.dtype), (*t.shape, 2)) if dtypes.is_complex(t.dtype) else t
         )
         for t in renewed(graph.inputs)
     ]
-    return prune(close(inputs, splitter.region(graph, inputs, ()), since)[0])
+    with Scope(detached=True) as scope:
+        return prune(scope.close(inputs, _Splitter().region(graph, inputs, ()))[0])

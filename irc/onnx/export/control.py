@@ -1,12 +1,10 @@
-"""`cond` as If, and both kinds of loop as Loop. A body reads its captures from the outer scope."""
+"""The If and Loop nodes of control flow. A body reads its captures from the outer scope."""
 
 from collections.abc import Callable, Sequence
 from typing import Any
 
-from irc.core.control import COND, SCAN, WHILE
 from irc.core.graph import Graph
-from irc.core.primitive import Primitive
-from irc.dims import Shape, Size
+from irc.dims import Shape
 from irc.dtypes import BOOL, INT64
 from irc.onnx.export.nodes import Region, Wire
 
@@ -23,17 +21,17 @@ def own_outputs(emit: Any, region: Region, wires: Sequence[Wire]) -> None:
         region.outputs.append(Wire(key, wire.dtype, wire.shape))
 
 
-def _cond(emit: Any, test: Wire, *operands: Wire, branches: tuple[Graph, Graph]) -> list[Wire]:
+def branch(emit: Any, test: Wire, branches: Sequence[Graph], args: Sequence[Wire]) -> list[Wire]:
     regions = []
-    for branch in branches:
+    for graph in branches:
         with emit.nested() as region:
-            own_outputs(emit, region, emit.lower(branch, operands))
+            own_outputs(emit, region, emit.lower(graph, args))
         regions.append(region)
     dtypes = [x.dtype for x in branches[0].outputs]
     return emit.node("If", dtypes, test, then_branch=regions[0], else_branch=regions[1])
 
 
-def _loop(
+def loop(
     emit: Any,
     count: Wire | None,
     go: Wire,
@@ -52,41 +50,3 @@ def _loop(
         shape = emit("Concat", emit("Shape", stack, end=1), emit.int64(row), axis=0)
         stacks.append(emit("Reshape", stack, shape, allowzero=1) if row else stack)
     return results[: len(carry)], stacks
-
-
-def _scan(
-    emit: Any,
-    *operands: Wire,
-    body: Graph,
-    carried: int,
-    scanned: int,
-    length: Size,
-    reverse: bool,
-    rows: Sequence[Shape],
-) -> list[Wire]:
-    last = emit.int64(length - 1) if reverse and scanned else None
-
-    def step(trip: Wire, go: Wire, state: list[Wire]) -> list[Wire]:
-        index = emit("Sub", last, trip) if last else trip
-        row = [emit("Gather", x, index, axis=0) for x in operands[carried : carried + scanned]]
-        return [go, *emit.lower(body, [*state, *row, *operands[carried + scanned :]])]
-
-    always = emit.constant(True, BOOL)
-    carry, stacks = _loop(emit, emit.int64(length), always, operands[:carried], rows, step)
-    if reverse:
-        backwards = [emit.int64([n]) for n in (-1, -(2**63), 0, -1)]
-        stacks = [emit("Slice", stack, *backwards) for stack in stacks]
-    return carry + stacks
-
-
-def _while(
-    emit: Any, go: Wire, *operands: Wire, body: Graph, carried: int, rows: Any, padded: bool
-) -> list[Wire]:
-    def step(trip: Wire, go: Wire, state: list[Wire]) -> list[Wire]:
-        return emit.lower(body, [*state, *operands[carried:]])
-
-    carry, stacks = _loop(emit, None, go, operands[:carried], rows, step)
-    return carry + stacks
-
-
-CONTROL_FLOW: dict[Primitive, Callable[..., list[Wire]]] = {COND: _cond, SCAN: _scan, WHILE: _while}

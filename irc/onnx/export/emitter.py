@@ -15,14 +15,14 @@ import numpy as np
 
 from irc import dims, dtypes
 from irc.core import asarray
-from irc.core.graph import Graph, close, placeholder
+from irc.core.graph import Graph, placeholder
 from irc.core.primitive import Primitive
-from irc.core.tensor import NDArray, Tensor, constant, next_serial
+from irc.core.scope import Scope
+from irc.core.tensor import NDArray, Tensor, constant
 from irc.dims import Atom, Dim, Shape, Size, Symbol
 from irc.dtypes import BOOL, INT64, DType
 from irc.errors import UnsupportedError
-from irc.onnx.export import narrow_types
-from irc.onnx.export.control import CONTROL_FLOW
+from irc.onnx.export import control, narrow_types
 from irc.onnx.export.nodes import Node, Region, Wire
 from irc.onnx.export.opsets import in_opset
 from irc.onnx.export.target import Lowering, Target
@@ -200,9 +200,12 @@ class OnnxEmitter:
         finally:
             self.region, self._known, self._holders = outer
 
+    branch = control.branch
+    loop = control.loop
+
     def standard(self, primitive: Primitive, *inputs: Wire, **params: Any) -> Any:
         """Emit a primitive by its own lowering."""
-        lowering = CONTROL_FLOW.get(primitive, primitive.lower)
+        lowering = primitive.lower
         if lowering is None:
             raise UnsupportedError(
                 f"{primitive.name.removeprefix('Core')} has no counterpart in standard ONNX; "
@@ -239,12 +242,12 @@ class OnnxEmitter:
         return list(map(read, graph.outputs))
 
     def compose(self, function: Callable[..., Any], *inputs: Any) -> Any:
-        since = next_serial()
+        scope = Scope()
         tensors = [placeholder(x) if x.value is None else constant(x.value) for x in inputs]
         wires = {x: wire for x, wire in zip(tensors, inputs, strict=True) if x.value is None}
         results, structure = tree.flatten(function(*tensors))
-        outputs = Simplifier().inline(list(map(asarray, results)), since)
-        graph, captures = close(list(wires), outputs, since)
+        outputs = Simplifier().inline(list(map(asarray, results)), scope)
+        graph, captures = scope.close(list(wires), outputs)
         # The body captures other tensors only for their sizes, which are in reach already.
         args = [*wires.values(), *(self.wire(x.dtype) for x in captures)]
         return tree.unflatten(structure, self.lower(prune(graph), args))
