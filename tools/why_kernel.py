@@ -5,10 +5,10 @@ It compiles the operators, or all of them, and prints each error that made a req
 
 import sys
 
-from irc.support.gc_pause import gc_paused
 from irc.definitions.build import Builder
 from irc.definitions.references import References
 from irc.ops.base import operator_class, operators
+from irc.support.gc_pause import gc_paused
 
 
 def main() -> int:

@@ -61,13 +61,14 @@ def test_an_unread_effect_stays_in_its_branch_and_its_loop(probe):
     @irc.function
     def branching(x, effect):
         if x > 0:
-            effect(x)
+            x = effect(x)
         return x
 
     def f(x):
         core.cond(x > 0, lambda: [], lambda: [primitive(x * 10)][:0])
         core.scan(lambda c, _: ([primitive(c[0]) + 1], []), [np.float64(0)], length=2)
-        return branching(x, lambda x: primitive(x))
+        branching(x, lambda x: primitive(x))
+        return x
 
     compiled = irc.compile(f, "numpy")
     compiled(np.float64(3)), compiled(np.float64(-3))

@@ -10,10 +10,10 @@ from collections.abc import Iterator, Sequence
 from contextlib import ExitStack, contextmanager, suppress
 from pathlib import Path
 
-from irc.support.gc_pause import gc_paused
 from irc.commands.export.stamp import STAMP, current_files, sources_digest, write_stamp
 from irc.errors import Error
 from irc.support.files import TEMPORARY, locked, make_folder, read_bytes, swapping
+from irc.support.gc_pause import gc_paused
 from irc.support.rule_files import (
     FUNCTIONS,
     OPERATORS,
