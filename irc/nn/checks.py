@@ -8,6 +8,8 @@ from irc.core.primitive import known_sizes
 from irc.dims import Shape, Size
 from irc.errors import ArgumentError
 
+Sizes = Tensor | Sequence[Size]  # an input that lists sizes
+
 _KIND_NAMES = {"b": "bool", "i": "integer", "f": "float", "c": "complex"}
 
 

@@ -5,14 +5,15 @@ from typing import Any
 import numpy as np
 
 from irc import dims
-from irc.core.control import scan
+from irc.core.control import cond, scan
 from irc.core.primitive import Primitive
 from irc.core.primitives.convert import cast
-from irc.core.primitives.elementwise import absolute, composed, sqrt, where
+from irc.core.primitives.elementwise import absolute, composed, isfinite, sqrt, where
 from irc.core.primitives.indexing import take, take_along
-from irc.core.primitives.reductions import argmax
+from irc.core.primitives.reductions import argmax, reduce_all
 from irc.core.primitives.shapes import (
     arange,
+    broadcast_to,
     concat,
     expand_dims,
     iota,
@@ -23,6 +24,8 @@ from irc.core.primitives.shapes import (
     swapaxes,
 )
 from irc.core.tensor import Array, NDArray, Tensor, Type
+
+_LEAST_ELIMINATED_SIZE = 8
 
 
 def _eliminated(table: Array) -> list[Array]:
@@ -103,11 +106,23 @@ def cofactors_from_minors(x: Array) -> Array:
     return DETERMINANT(minors) * cast(1 - 2 * ((removed + arange(size)) % 2), x.dtype)
 
 
+def _cofactors_by_elimination(x: Array) -> Array:
+    """det(x) inverse(x).T, unless a matrix is singular: the minors cost size² times as much."""
+    size = x.shape[-1]
+    if dims.less(size, _LEAST_ELIMINATED_SIZE):
+        return cofactors_from_minors(x)
+    identity = broadcast_to(cast(iota(x.shape, -2) == iota(x.shape, -1), x.dtype), x.shape)
+    table, determinant = _eliminated(concat([x, identity], -1))
+    found = swapaxes(slice_axis(table, -1, size, size), -1, -2) * determinant
+    is_regular = reduce_all(isfinite(found) & (determinant != 0))
+    return cond(is_regular, lambda: [found], lambda: [cofactors_from_minors(x)])[0]
+
+
 COFACTORS: Primitive = Primitive(
     "CoreCofactors",
     kernel=_cofactors_kernel,
     infer=lambda x: x,
-    lower=composed(cofactors_from_minors),
+    lower=composed(_cofactors_by_elimination),
     batch=lambda x: COFACTORS(x),
 )
 

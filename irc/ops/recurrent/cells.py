@@ -4,14 +4,13 @@ from collections.abc import Callable, Sequence
 from typing import Any
 
 from irc import core
-from irc.core import Array
+from irc.core import Tensor
+from irc.nn import recurrent as nn
 from irc.nn.checks import as_float, checked, lengths_up_to, shaped
 from irc.nn.precision import narrowed, on_floats
+from irc.nn.recurrent import Tensors, gates_of, gru_cell, lstm_cell, unroll, zeroed
 from irc.ops.attributes import number, one_of, within
 from irc.ops.base import operator, pullback
-
-Arrays = tuple[Array, ...]
-Cell = Callable[[Array, list[Array]], tuple[Sequence[Array], Sequence[Array]]]
 
 
 def _equal_to(only: float) -> Callable[[Any], float]:
@@ -33,71 +32,31 @@ _FIXED: dict[str, Any] = {
 }
 
 
-def gates_of(x: Array, count: int) -> Arrays:
-    return core.split(x, (x.shape[-1] // count,) * count, -1)
-
-
-def plus(x: Array, bias: Array | None, name: str = "the bias") -> Array:
+def plus(x: Tensor, bias: Tensor | None, name: str = "the bias") -> Tensor:
     return x if bias is None else x + shaped(bias, x.shape[-1:], name)
 
 
-def lstm_cell(i: Array, g: Array, f: Array, o: Array, c: Array) -> tuple[Arrays, Arrays]:
-    """From the gates' inputs: the new h and c, then the gates and tanh(c)."""
-    i, g, f, o = core.sigmoid(i), core.tanh(g), core.sigmoid(f), core.sigmoid(o)
-    c = f * c + i * g
-    squashed = core.tanh(c)
-    return (o * squashed, c), (i, g, f, o, squashed)
-
-
-def gru_cell(r: Array, z: Array, n: Array, recurrent: Any, h: Array) -> tuple[Arrays, Arrays]:
-    """The new h, then z, r, n and n's recurrent term. `recurrent(r)` gives that, and it reset."""
-    r, z = core.sigmoid(r), core.sigmoid(z)
-    term, after_reset = recurrent(r)
-    n = core.tanh(n + after_reset)
-    return (n + z * (h - n),), (z, r, n, term)
-
-
-def running_steps(x: Array, lengths: Array | None) -> Array | None:
+def running_steps(x: Tensor, lengths: Tensor | None) -> Tensor | None:
     """(T, N, 1): whether each step is within its sequence."""
     if lengths is None:
         return None
     lengths = lengths_up_to(lengths, x.shape[1], x.shape[0], "the sequence lengths")
-    return core.expand_dims(core.iota(x.shape[:2], 0) < lengths, 2)
-
-
-def zeroed(x: Array, running: Array | None) -> Array:
-    return x if running is None else core.where(running, x, 0)
-
-
-def unroll(
-    cell: Cell, inputs: Array, state: Sequence[Array], running: Array | None, reverse: bool = False
-) -> tuple[list[Array], list[Array]]:
-    """The last state, and each step's state and other results. Past its end, a state holds."""
-
-    def step(old: list[Array], row: list[Array]) -> tuple[list[Array], list[Array]]:
-        new, others = cell(row[0], old)
-        if running is not None:
-            new = [core.where(row[1], a, b) for a, b in zip(new, old, strict=True)]
-        return list(new), [*new, *others]
-
-    inputs, *state = core.promote(inputs, *state)
-    rows = [inputs] if running is None else [inputs, running]
-    return core.scan(step, state, rows, reverse=reverse)
+    return nn.running_steps(x.shape[0], lengths)
 
 
 @operator("BasicLSTMCell", keep_prob=within(0, 1), activation=one_of("tanh"))
 def basic_lstm_cell(
-    x: Array,
-    h: Array,
-    c: Array,
-    w: Array,
-    b: Array,
+    x: Tensor,
+    h: Tensor,
+    c: Tensor,
+    w: Tensor,
+    b: Tensor,
     *,
     keep_prob: float = 1.0,
     forget_bias: float = 1.0,
     state_is_tuple: bool = True,
     activation: str = "tanh",
-) -> Arrays:
+) -> Tensors:
     """One LSTM step: ct, ht (always float16), the gates i, g, f, o, and tanh(ct).
 
     w's rows are for [x; h]. `keep_prob` applies between layers, so to nothing here.
@@ -113,18 +72,18 @@ def basic_lstm_cell(
 @operator("BasicLSTMCellCStateGrad", activation=one_of("tanh"))
 @on_floats
 def basic_lstm_cell_state_grad(
-    c: Array,
-    dht: Array,
-    dct: Array,
-    it: Array,
-    jt: Array,
-    ft: Array,
-    ot: Array,
-    tanhct: Array,
+    c: Tensor,
+    dht: Tensor,
+    dct: Tensor,
+    it: Tensor,
+    jt: Tensor,
+    ft: Tensor,
+    ot: Tensor,
+    tanhct: Tensor,
     *,
     forget_bias: float,
     activation: str,
-) -> Arrays:
+) -> Tensors:
     """The gradients of the four gates' inputs, side by side, and of the previous c."""
     dc = shaped(dct, c.shape, "dct") + shaped(dht, c.shape, "dht") * ot * (1 - tanhct * tanhct)
     di, dg = dc * jt * it * (1 - it), dc * it * (1 - jt * jt)
@@ -134,7 +93,7 @@ def basic_lstm_cell_state_grad(
 
 @operator("BasicLSTMCellInputGrad", keep_prob=within(0, 1))
 @on_floats
-def basic_lstm_cell_input_grad(dgate: Array, w: Array, *, keep_prob: float) -> Arrays:
+def basic_lstm_cell_input_grad(dgate: Tensor, w: Tensor, *, keep_prob: float) -> Tensors:
     """The gradients of x and h."""
     hidden = checked(dgate, "dgate", rank=2).shape[1] // 4
     w = shaped(w, ["I + H", 4 * hidden], "w")
@@ -143,7 +102,7 @@ def basic_lstm_cell_input_grad(dgate: Array, w: Array, *, keep_prob: float) -> A
 
 @operator("BasicLSTMCellWeightGrad")
 @on_floats
-def basic_lstm_cell_weight_grad(x: Array, h: Array, dgate: Array) -> Arrays:
+def basic_lstm_cell_weight_grad(x: Tensor, h: Tensor, dgate: Tensor) -> Tensors:
     """The gradients of w and b."""
     return core.concat([checked(x, "x", rank=2), h], 1).T @ dgate, core.reduce_sum(dgate, 0)
 
@@ -151,12 +110,12 @@ def basic_lstm_cell_weight_grad(x: Array, h: Array, dgate: Array) -> Arrays:
 @operator("DynamicRNN", **_FIXED)
 @on_floats
 def dynamic_rnn(
-    x: Array,
-    w: Array,
-    b: Array,
-    seq_length: Array | None,
-    init_h: Array,
-    init_c: Array,
+    x: Tensor,
+    w: Tensor,
+    b: Tensor,
+    seq_length: Tensor | None,
+    init_h: Tensor,
+    init_c: Tensor,
     *,
     cell_type: str = "LSTM",
     direction: str = "UNIDIRECTIONAL",
@@ -169,7 +128,7 @@ def dynamic_rnn(
     activation: str = "tanh",
     forget_bias: float = 0.0,
     is_training: bool = True,
-) -> Arrays:
+) -> Tensors:
     """An LSTM layer. For every step: y, h, c, the gates i, g, f, o, and tanh(c).
 
     w's rows are for [x; h]. Past a sequence's length, y is zero and h and c hold their values.
@@ -178,7 +137,7 @@ def dynamic_rnn(
     hidden = shaped(init_h, [1, batch, "H"], "init_h").shape[2]
     w_input, w_hidden = core.split(shaped(w, [size + hidden, 4 * hidden], "w"), (size, hidden))
 
-    def cell(projected: Array, state: list[Array]) -> tuple[Arrays, Arrays]:
+    def cell(projected: Tensor, state: list[Tensor]) -> tuple[Tensors, Tensors]:
         i, g, f, o = gates_of(projected + state[0] @ w_hidden, 4)
         return lstm_cell(i, g, f + forget_bias, o, state[1])
 
@@ -190,22 +149,22 @@ def dynamic_rnn(
 
 @operator("DynamicRNNGrad", **_FIXED)
 def dynamic_rnn_grad(
-    x: Array,
-    w: Array,
-    b: Array,
-    y: Array,
-    init_h: Array,
-    init_c: Array,
-    h: Array,
-    c: Array,
-    dy: Array,
-    dh: Array,
-    dc: Array,
-    i: Array,
-    j: Array,
-    f: Array,
-    o: Array,
-    tanhc: Array,
+    x: Tensor,
+    w: Tensor,
+    b: Tensor,
+    y: Tensor,
+    init_h: Tensor,
+    init_c: Tensor,
+    h: Tensor,
+    c: Tensor,
+    dy: Tensor,
+    dh: Tensor,
+    dc: Tensor,
+    i: Tensor,
+    j: Tensor,
+    f: Tensor,
+    o: Tensor,
+    tanhc: Tensor,
     *,
     cell_type: str = "LSTM",
     direction: str = "UNIDIRECTIONAL",
@@ -216,13 +175,13 @@ def dynamic_rnn_grad(
     num_proj: int = 0,
     time_major: bool = True,
     forget_bias: float = 0.0,
-) -> Arrays:
+) -> Tensors:
     """dw, db, dx, dh0 and dc0 from the saved gates. dh and dc are the last step's cotangents."""
     _, batch, size = checked(x, "x", rank=3).shape
     hidden = shaped(init_h, [batch, "H"], "init_h").shape[1]
     w_input, w_hidden = core.split(shaped(w, [size + hidden, 4 * hidden], "w"), (size, hidden))
 
-    def step(carry: list[Array], row: list[Array]) -> tuple[list[Array], list[Array]]:
+    def step(carry: list[Tensor], row: list[Tensor]) -> tuple[list[Tensor], list[Tensor]]:
         (dh, dc), (dy, c, *gates) = carry, row
         dgate, dc = basic_lstm_cell_state_grad(
             c, dh + dy, dc, *gates, forget_bias=forget_bias, activation="tanh"
@@ -237,18 +196,18 @@ def dynamic_rnn_grad(
     return narrowed(results, x.dtype)
 
 
-def _previous(first: Array, steps: Array) -> Array:
+def _previous(first: Tensor, steps: Tensor) -> Tensor:
     return core.slice_axis(core.concat([core.expand_dims(first, 0), steps]), 0, 0, steps.shape[0])
 
 
-def _weight_gradient(inputs: Array, dgates: Array) -> Array:
+def _weight_gradient(inputs: Tensor, dgates: Tensor) -> Tensor:
     rows = inputs.shape[0] * inputs.shape[1]
     return core.reshape(inputs, (rows, inputs.shape[2])).T @ core.reshape(
         dgates, (rows, dgates.shape[2])
     )
 
 
-def _in_rzh(gates: Sequence[Array], gate_order: str) -> Arrays:
+def _in_rzh(gates: Sequence[Tensor], gate_order: str) -> Tensors:
     """Three gates from the given order to reset, update, new, or back."""
     return tuple(gates) if gate_order == "rzh" else (gates[1], gates[0], gates[2])
 
@@ -256,13 +215,13 @@ def _in_rzh(gates: Sequence[Array], gate_order: str) -> Arrays:
 @operator("DynamicGRUV2", **_FIXED)
 @on_floats
 def dynamic_gru_v2(
-    x: Array,
-    weight_input: Array,
-    weight_hidden: Array,
-    bias_input: Array | None,
-    bias_hidden: Array | None,
-    seq_length: Array | None,
-    init_h: Array,
+    x: Tensor,
+    weight_input: Tensor,
+    weight_hidden: Tensor,
+    bias_input: Tensor | None,
+    bias_hidden: Tensor | None,
+    seq_length: Tensor | None,
+    init_h: Tensor,
     *,
     direction: str = "UNIDIRECTIONAL",
     cell_depth: int = 1,
@@ -274,7 +233,7 @@ def dynamic_gru_v2(
     gate_order: str = "rzh",
     reset_after: bool = True,
     is_training: bool = True,
-) -> Arrays:
+) -> Tensors:
     """A GRU layer. For every step: y, h, the update, reset and new gates, and h W_hn + b_hn.
 
     Without `reset_after`, the reset gate multiplies h before W_hn does. Past a sequence's length,
@@ -285,15 +244,15 @@ def dynamic_gru_v2(
     weight_hidden = shaped(weight_hidden, [hidden, 3 * hidden], "weight_hidden")
     w_new, b_new = (None if p is None else gates_of(p, 3)[2] for p in (weight_hidden, bias_hidden))
 
-    def cell(projected: Array, state: list[Array]) -> tuple[Arrays, Arrays]:
+    def cell(projected: Tensor, state: list[Tensor]) -> tuple[Tensors, Tensors]:
         r, z, n = _in_rzh(gates_of(projected, 3), gate_order)
         from_h = plus(state[0] @ weight_hidden, bias_hidden, "bias_hidden")
         hr, hz, hn = _in_rzh(gates_of(from_h, 3), gate_order)
 
-        def recurrent(r: Array) -> Arrays:
-            return (hn, r * hn) if reset_after else (plus((r * state[0]) @ w_new, b_new),) * 2
+        def recurrent(h: Tensor) -> Tensor:
+            return hn if reset_after else plus(h @ w_new, b_new)
 
-        return gru_cell(r + hr, z + hz, n, recurrent, state[0])
+        return gru_cell(r + hr, z + hz, n, state[0], recurrent, reset_after=reset_after)
 
     running = running_steps(x, seq_length)
     projected = zeroed(x, running) @ shaped(weight_input, [size, 3 * hidden], "weight_input")
@@ -304,19 +263,19 @@ def dynamic_gru_v2(
 @operator("DynamicGRUV2Grad", **_FIXED)
 @on_floats
 def dynamic_gru_v2_grad(
-    x: Array,
-    weight_input: Array,
-    weight_hidden: Array,
-    y: Array,
-    init_h: Array,
-    h: Array,
-    dy: Array,
-    dh: Array,
-    update: Array,
-    reset: Array,
-    new: Array,
-    hidden_new: Array,
-    seq_length: Array | None = None,
+    x: Tensor,
+    weight_input: Tensor,
+    weight_hidden: Tensor,
+    y: Tensor,
+    init_h: Tensor,
+    h: Tensor,
+    dy: Tensor,
+    dh: Tensor,
+    update: Tensor,
+    reset: Tensor,
+    new: Tensor,
+    hidden_new: Tensor,
+    seq_length: Tensor | None = None,
     mask: None = None,
     *,
     direction: str = "UNIDIRECTIONAL",
@@ -327,7 +286,7 @@ def dynamic_gru_v2_grad(
     time_major: bool = True,
     gate_order: str = "rzh",
     reset_after: bool = True,
-) -> Arrays:
+) -> Tensors:
     """dw_input, dw_hidden, db_input, db_hidden, dx and dh0. dh is the last step's cotangent."""
     running = running_steps(checked(x, "x", rank=3), seq_length)
     hidden, before = init_h.shape[1], _previous(init_h, h)
@@ -335,7 +294,7 @@ def dynamic_gru_v2_grad(
     if running is not None:  # a state that holds is one whose update gate is fully open
         update = core.where(running, update, 1)
 
-    def step(carry: list[Array], row: list[Array]) -> tuple[list[Array], list[Array]]:
+    def step(carry: list[Tensor], row: list[Tensor]) -> tuple[list[Tensor], list[Tensor]]:
         dy, h, z, r, n, term = row
         dh = carry[0] + dy
         dn = dh * (1 - z) * (1 - n * n)
@@ -360,25 +319,15 @@ def dynamic_gru_v2_grad(
     )
 
 
-def _wkv(w: Array, u: Array, k: Array, v: Array, state: Sequence[Array]) -> Arrays:
-    def merged(p: Array, q: Array, m: Array, key: Array, value: Array) -> list[Array]:
-        top = core.maximum(m, key)
-        old, new = core.exp(m - top), core.exp(key - top)
-        return [old * p + new * value, old * q + new, top]
-
-    def step(carry: list[Array], row: list[Array]) -> tuple[list[Array], list[Array]]:
-        (p, q, m), (key, value) = carry, row
-        numerator, denominator, _ = merged(p, q, m, u + key, value)
-        return merged(p, q, m + w, key, value), [numerator / denominator]
-
-    w, u, k, v, *state = core.promote(w, u, k, shaped(v, k.shape, "v"), *state)
-    last, (y,) = core.scan(step, state, [core.swapaxes(k, 0, 1), core.swapaxes(v, 0, 1)])
+def _wkv(w: Tensor, u: Tensor, k: Tensor, v: Tensor, state: Sequence[Tensor]) -> Tensors:
+    keys, values = core.swapaxes(k, 0, 1), core.swapaxes(shaped(v, k.shape, "v"), 0, 1)
+    y, *last = nn.wkv(w, u, keys, values, state)
     return core.swapaxes(y, 0, 1), *last
 
 
 @operator("WKV")
 @on_floats
-def wkv(w: Array, u: Array, k: Array, v: Array, sp: Array, sq: Array, sm: Array) -> Arrays:
+def wkv(w: Tensor, u: Tensor, k: Tensor, v: Tensor, sp: Tensor, sq: Tensor, sm: Tensor) -> Tensors:
     """RWKV-4's attention: each step's mean of v, weighted by exp(k) decayed by exp(w) a step.
 
     The present step is weighted by exp(u + k), and the one before by exp(k). w (negative, to
@@ -392,7 +341,7 @@ def wkv(w: Array, u: Array, k: Array, v: Array, sp: Array, sq: Array, sm: Array)
 
 @operator("WKVGrad")
 @on_floats
-def wkv_grad(w: Array, u: Array, k: Array, v: Array, dy: Array) -> Arrays:
+def wkv_grad(w: Tensor, u: Tensor, k: Tensor, v: Tensor, dy: Tensor) -> Tensors:
     """WKV's gradients from an empty state. Those of w and u are (B, C): one row for each sample."""
     shape = checked(k, "k", rank=3).shape[::2]
     state = [core.full(shape, value, k.dtype) for value in (0, 0, -1e38)]

@@ -18,33 +18,25 @@ from irc.errors import ArgumentError, UnsupportedError
 from irc.nn.checks import as_float, shaped
 from irc.nn.precision import narrowed
 from irc.nn.random import uniform
+from irc.nn.recurrent import Tensors, gates_of, gru_cell, lstm_cell, unroll, zeroed
 from irc.ops.attributes import positive, within
 from irc.ops.base import operator, pullback
-from irc.ops.recurrent.cells import (
-    Arrays,
-    gates_of,
-    gru_cell,
-    lstm_cell,
-    plus,
-    running_steps,
-    unroll,
-    zeroed,
-)
+from irc.ops.recurrent.cells import plus, running_steps
 
 
-def _lstm_step(projected: Array, from_h: Array, state: list[Array]) -> Arrays:
+def _lstm_step(projected: Array, from_h: Array, state: list[Array]) -> Tensors:
     i, f, g, o = gates_of(projected + from_h, 4)
     return lstm_cell(i, g, f, o, state[1])[0]
 
 
-def _gru_step(projected: Array, from_h: Array, state: list[Array]) -> Arrays:
+def _gru_step(projected: Array, from_h: Array, state: list[Array]) -> Tensors:
     (r, z, n), (hr, hz, hn) = gates_of(projected, 3), gates_of(from_h, 3)
-    return gru_cell(r + hr, z + hz, n, lambda r: (hn, r * hn), state[0])[0]
+    return gru_cell(r + hr, z + hz, n, state[0], lambda h: hn)[0]
 
 
 @dataclass(frozen=True)
 class _Cell:
-    step: Callable[[Array, Array, list[Array]], Arrays]
+    step: Callable[[Array, Array, list[Array]], Tensors]
     gates: int
     biases: int
 
@@ -66,14 +58,14 @@ class _Stack:
 
     @property
     def directions(self) -> int:
-        return 1 + self.bidirectional
+        return 2 if self.bidirectional else 1
 
     def weights(self, flat: Array) -> list[list[Array]]:
         """W_ih, W_hh, b_ih and b_hh for each layer and direction; None for an absent bias."""
         rows, count = self.cell.gates * self.hidden_size, self.num_layers * self.directions
         sizes = [self.input_size] * self.directions
         sizes += [self.directions * self.hidden_size] * (count - self.directions)
-        biases = self.cell.biases * self.has_bias
+        biases = self.cell.biases if self.has_bias else 0
         shapes: dict[tuple[int, int], tuple[int, ...]] = {}  # by layer and part, in stored order
         for k, size in enumerate(sizes):
             shapes |= {(k, 0): (rows, size), (k, 1): (rows, self.hidden_size)}
@@ -97,13 +89,15 @@ class _Stack:
         w_ih, w_hh, b_ih, b_hh = weights
         columns = w_hh.T
 
-        def cell(projected: Array, state: list[Array]) -> tuple[Arrays, Arrays]:
+        def cell(projected: Array, state: list[Array]) -> tuple[Tensors, Tensors]:
             return self.cell.step(projected, plus(state[0] @ columns, b_hh), state), ()
 
         last, steps = unroll(cell, plus(x @ w_ih.T, b_ih), state, running, reverse)
         return zeroed(steps[0], running), last
 
-    def run(self, x: Array, state: Sequence[Array], w: Array, lengths: Any, masks: Array) -> Arrays:
+    def run(
+        self, x: Array, state: Sequence[Array], w: Array, lengths: Any, masks: Array
+    ) -> Tensors:
         """The last layer's output at every step, then each part of every layer's last state."""
         x = shaped(as_float(x), ["T", "N", self.input_size], "x")
         shape = [self.num_layers * self.directions, x.shape[1], self.hidden_size]
@@ -126,7 +120,7 @@ class _Stack:
 
     def forward(
         self, x: Array, state: Sequence[Array], w: Array, lengths: Any, *draw: Any
-    ) -> Arrays:
+    ) -> Tensors:
         """`run` with masks from the seed, stream and step in `draw`; then `reserve` and `state`."""
         x = shaped(x, ["T", "N", self.input_size], "x")
         shape = self.mask_shape(x.shape)
@@ -135,7 +129,7 @@ class _Stack:
         reserve = core.concat([core.reshape(part, (part.size, 1)) for part in saved])
         return *self.run(x, state, w, lengths, masks), reserve, core.zeros((1, 1), x.dtype)
 
-    def reserved(self, reserve: Array, y: Array) -> Arrays:
+    def reserved(self, reserve: Array, y: Array) -> Tensors:
         """The input and the masks."""
         shapes = (*y.shape[:2], self.input_size), self.mask_shape(y.shape)
         sizes = tuple(map(math.prod, shapes))
@@ -143,8 +137,8 @@ class _Stack:
         return tuple(map(core.reshape, parts, shapes))
 
     def gradients(
-        self, x: Any, state: Sequence[Array], w: Array, lengths: Any, reserve: Array, douts: Arrays
-    ) -> Arrays:
+        self, x: Any, state: Sequence[Array], w: Array, lengths: Any, reserve: Array, douts: Tensors
+    ) -> Tensors:
         """The cotangents of x (None for the one in the reserve), each part of the state, and w."""
         saved, masks = self.reserved(reserve, douts[0])
         primals = [saved if x is None else x, *state, w]
@@ -186,7 +180,7 @@ def lstm(
     *,
     seed: int = 0,
     stream: int,
-) -> Arrays:
+) -> Tensors:
     """y, the last h and c, `reserve` and `state`. The gates are i, f, g, o, with one bias a layer.
 
     `dropout` applies between layers; a compiled graph needs `step` to vary its masks.
@@ -208,7 +202,7 @@ def lstm_grad(
     dhy: Array,
     dcy: Array,
     reserve: Array,
-) -> Arrays:
+) -> Tensors:
     """dx, dhx, dcx and dw."""
     return stack.gradients(x, [hx, cx], w, None, reserve, (dy, dhy, dcy))
 
@@ -225,7 +219,7 @@ def lstm_grad_data(
     cx: Array,
     reserve: Array,
     state: Array,
-) -> Arrays:
+) -> Tensors:
     """dx, dhx and dcx."""
     return stack.gradients(None, [hx, cx], w, None, reserve, (dy, dhy, dcy))[:-1]
 
@@ -233,7 +227,7 @@ def lstm_grad_data(
 @_stack_operator("CudnnGRU", _GRU)
 def cudnn_gru(
     stack: _Stack, x: Array, h: Array, w: Array, step: Any = None, *, seed: int = 0, stream: int
-) -> Arrays:
+) -> Tensors:
     """y, the last h, `reserve` and `state`. The gates are r, z, n, with b_ih and b_hh a layer.
 
     `dropout` applies between layers; a compiled graph needs `step` to vary its masks.
@@ -251,7 +245,7 @@ def gru_grad_data(
     hx: Array,
     reserve: Array,
     state: Array,
-) -> Arrays:
+) -> Tensors:
     """CudnnGRU's dx and dhx."""
     return stack.gradients(None, [hx], w, None, reserve, (dy, dhy))[:-1]
 
@@ -312,7 +306,7 @@ def gru_v2(
     is_train: bool = True,
     seed: int = 0,
     stream: int,
-) -> Arrays:
+) -> Tensors:
     """CudnnGRU, with its weight layout, on sequences of the given lengths.
 
     Past a sequence's end y is zero; the last h is that of its own last step, where the reverse
@@ -334,6 +328,6 @@ def gru_v2_grad(
     dy: Array,
     dhy: Array,
     reserve: Array,
-) -> Arrays:
+) -> Tensors:
     """dx, dhx and dw. For a GRUV2 without `is_train`, `dropout` must be 0."""
     return stack.gradients(x, [hx], w, seq_lengths, reserve, (dy, dhy))

@@ -1,31 +1,11 @@
 """Operators of object detectors: pooling over regions, and suppression of overlapping boxes."""
 
 import math
-from typing import Any
 
 from irc import core
 from irc.core import Array
+from irc.nn import regions as nn
 from irc.onnx.importer.registry import check_choice, choose, onnx_op
-
-
-def _bin_taps(
-    start: Array, end: Array, size: Any, bins: int, ratio: int, aligned: bool
-) -> tuple[Array, Array, Array]:
-    """Along one axis: (regions, bins, taps) positions, weights and shares in a mean."""
-    start, end = (core.expand_dims(bound, (1, 2)) for bound in (start, end))
-    step = (end - start if aligned else core.maximum(end - start, 1)) / bins
-    count = core.full_like(step, ratio) if ratio > 0 else core.maximum(core.ceil(step), 0)
-    most = ratio if ratio > 0 else core.as_size(core.cast(core.maximum(count.max(), 1), "int64"))
-    # A region with fewer samples than the most repeats its last one, which a mean leaves out.
-    sample, divisor = core.arange(most, step.dtype), core.maximum(count, 1)
-    inside_bin = (core.minimum(sample, divisor - 1) + 0.5) / divisor
-    at = start + (core.expand_dims(core.arange(bins, step.dtype), 1) + inside_bin) * step
-    near = core.cast((at >= -1) & (at <= size) & (count > 0), at.dtype)
-    at = core.clip(at, 0, size - 1)
-    low = core.floor(core.stop_gradient(at))
-    positions = core.cast(core.concat([low, core.minimum(low + 1, size - 1)], 2), "int64")
-    weights = core.concat([(low + 1 - at) * near, (at - low) * near], 2)
-    return positions, weights, core.tile(core.cast(sample < count, at.dtype) / divisor, (2,))
 
 
 @onnx_op("RoiAlign")
@@ -45,18 +25,12 @@ def roi_align(
     check_choice(mode, "mode", "avg", "max")
     alignments = {None: opset >= 16, "half_pixel": True, "output_half_pixel": False}
     aligned = choose(alignments, coordinate_transformation_mode, "coordinate_transformation_mode")
-    batch, channels, height, width = x.shape
-    corners = core.widen(regions) * spatial_scale - 0.5 * aligned
-    left, top, right, bottom = core.unstack(corners, 1)
-    down = _bin_taps(top, bottom, height, output_height, sampling_ratio, aligned)
-    across = _bin_taps(left, right, width, output_width, sampling_ratio, aligned)
-    rows, row_weights, row_shares = (core.expand_dims(table, (2, 4, 5)) for table in down)
-    columns, column_weights, column_shares = (core.expand_dims(t, (1, 3, 5)) for t in across)
-    positions = (core.expand_dims(images, range(1, 6)) * height + rows) * width + columns
-    pixels = core.moveaxis(core.widen(x), 1, -1).reshape(batch * height * width, channels)
-    terms = core.take(pixels, core.squeeze(positions, 5)) * (row_weights * column_weights)
-    y = terms.max((3, 4)) if mode == "max" else (terms * (row_shares * column_shares)).sum((3, 4))
-    return core.cast(core.moveaxis(y, -1, 1), x.dtype)
+    corners = core.widen(regions) * spatial_scale
+    left, top, right, bottom = core.unstack(corners - 0.5 if aligned else corners, 1)
+    boxes, bins = nn.Boxes(images, top, left, bottom, right), (output_height, output_width)
+    least = None if aligned else 1.0
+    y = nn.roi_align(core.widen(x), boxes, bins, sampling_ratio, least_length=least, mode=mode)
+    return core.cast(y, x.dtype)
 
 
 @onnx_op("NonMaxSuppression")

@@ -1,21 +1,19 @@
 """RNN, GRU and LSTM: one product for all the inputs, then a scan over time."""
 
 from collections.abc import Callable, Sequence
-from typing import Any
 
 from irc import core, dims
-from irc.core import Array
+from irc.core import Tensor
 from irc.core.primitives import fused
 from irc.errors import ArgumentError
+from irc.nn import recurrent as nn
+from irc.nn.recurrent import Activation, Cell, Tensors
 from irc.onnx.importer.operators import activations as known
 from irc.onnx.importer.registry import choose, onnx_op
 from irc.ops.activations.operators import softplus, softsign
 
-Activation = Callable[[Array], Array]
-Cell = Callable[[Array, list[Array]], list[Array]]  # (projected input, state) -> state
-
 _BACKWARDS = {"forward": [False], "reverse": [True], "bidirectional": [False, True]}
-_ACTIVATIONS: dict[str, tuple[Callable[..., Array], tuple[str, ...]]] = {
+_ACTIVATIONS: dict[str, tuple[Callable[..., Tensor], tuple[str, ...]]] = {
     "relu": (fused.relu, ()),
     "tanh": (core.tanh, ()),
     "sigmoid": (core.sigmoid, ()),
@@ -30,7 +28,9 @@ _ACTIVATIONS: dict[str, tuple[Callable[..., Array], tuple[str, ...]]] = {
 }
 
 
-def _activations(names: Sequence[str], alphas: Any, betas: Any) -> list[Activation]:
+def _activations(
+    names: Sequence[str], alphas: Sequence[float], betas: Sequence[float]
+) -> list[Activation]:
     """Each function takes the next alpha and beta, if it has such a parameter."""
     unused = {"alpha": list(alphas), "beta": list(betas)}
 
@@ -42,21 +42,21 @@ def _activations(names: Sequence[str], alphas: Any, betas: Any) -> list[Activati
     return list(map(bound, names))
 
 
-def _clipped(x: Array, clip: float | None) -> Array:
-    return x if clip is None else core.clip(x, -clip, clip)
+def _clipping(activation: Activation, clip: float | None) -> Activation:
+    return activation if clip is None else lambda x: activation(core.clip(x, -clip, clip))
 
 
 def _recur(
-    make_cell: Callable[[int], tuple[Array, Cell]],
-    x: Array,
-    w: Array,
-    r: Array,
-    lengths: Array,
-    initial: list[Array],
+    make_cell: Callable[[int], tuple[Tensor, Cell]],
+    x: Tensor,
+    w: Tensor,
+    r: Tensor,
+    lengths: Tensor | None,
+    initial: list[Tensor | None],
     direction: str,
     layout: int,
     hidden_size: int | None,
-) -> tuple[Array, ...]:
+) -> tuple[Tensor, ...]:
     """`make_cell` gives a direction's input bias, and its step."""
     directions = choose(_BACKWARDS, direction, "direction")
     x = core.swapaxes(x, 0, 1) if layout else x
@@ -69,28 +69,20 @@ def _recur(
         else core.reshape(core.swapaxes(state, 0, 1) if layout else state, (count, batch, hidden))
         for state in initial
     ]
-    masks = [] if lengths is None else [core.iota((steps, 1, 1), 0) < lengths.reshape(batch, 1)]
+    running = None if lengths is None else nn.running_steps(steps, lengths.reshape(batch))
     runs = []
     for k, backwards in enumerate(directions):
         bias, cell = make_cell(k)
-
-        def step(state: list[Array], row: list[Array], cell: Cell = cell) -> Any:
-            new = cell(row[0], state)
-            if not masks:
-                return new, new[:1]
-            kept = [core.where(row[1], a, b) for a, b in zip(new, state, strict=True)]
-            return kept, [core.where(row[1], new[0], 0)]
-
-        xs = [x @ w[k].T + bias, *masks]
-        last, (ys,) = core.scan(step, [start[k] for start in starts], xs, reverse=backwards)
-        runs.append([ys, *last])
+        state = [start[k] for start in starts]
+        last, (ys, *_) = nn.unroll(cell, x @ w[k].T + bias, state, running, backwards)
+        runs.append([nn.zeroed(ys, running), *last])
     y, *states = zip(*runs, strict=True)
     if layout:
         return core.stack(y, 2).swapaxes(0, 1), *(core.stack(state, 1) for state in states)
     return core.stack(y, 1), *map(core.stack, states)
 
 
-def _biases(b: Array, r: Array, k: int) -> Sequence[Array]:
+def _biases(b: Tensor | None, r: Tensor, k: int) -> Sequence[Tensor]:
     """A direction's biases for the input and for the state."""
     width = r.shape[1]
     return [core.zeros(width, r.dtype)] * 2 if b is None else core.unstack(b[k].reshape(2, width))
@@ -98,109 +90,123 @@ def _biases(b: Array, r: Array, k: int) -> Sequence[Array]:
 
 @onnx_op("RNN", since=7)
 def rnn(
-    x: Array,
-    w: Array,
-    r: Array,
-    b: Array = None,
-    lengths: Array = None,
-    initial_h: Array = None,
+    x: Tensor,
+    w: Tensor,
+    r: Tensor,
+    b: Tensor | None = None,
+    lengths: Tensor | None = None,
+    initial_h: Tensor | None = None,
     *,
-    activation_alpha: Any = (),
-    activation_beta: Any = (),
-    activations: Any = ("Tanh",) * 2,
+    activation_alpha: Sequence[float] = (),
+    activation_beta: Sequence[float] = (),
+    activations: Sequence[str] = ("Tanh",) * 2,
     clip: float | None = None,
     direction: str = "forward",
     hidden_size: int | None = None,
     layout: int = 0,
-) -> tuple[Array, ...]:
+) -> tuple[Tensor, ...]:
     functions = _activations(activations, activation_alpha, activation_beta)
 
-    def make_cell(k: int) -> tuple[Array, Cell]:
-        recurrent = r[k].T
-        return core.add(*_biases(b, r, k)), lambda row, state: [
-            functions[k](_clipped(row + state[0] @ recurrent, clip))
-        ]
+    def make_cell(k: int) -> tuple[Tensor, Cell]:
+        activation, recurrent = _clipping(functions[k], clip), r[k].T
+
+        def cell(row: Tensor, state: list[Tensor]) -> tuple[Tensors, Tensors]:
+            return (activation(row + state[0] @ recurrent),), ()
+
+        return core.add(*_biases(b, r, k)), cell
 
     return _recur(make_cell, x, w, r, lengths, [initial_h], direction, layout, hidden_size)
 
 
 @onnx_op("GRU", since=7)
 def gru(
-    x: Array,
-    w: Array,
-    r: Array,
-    b: Array = None,
-    lengths: Array = None,
-    initial_h: Array = None,
+    x: Tensor,
+    w: Tensor,
+    r: Tensor,
+    b: Tensor | None = None,
+    lengths: Tensor | None = None,
+    initial_h: Tensor | None = None,
     *,
-    activation_alpha: Any = (),
-    activation_beta: Any = (),
-    activations: Any = ("Sigmoid", "Tanh") * 2,
+    activation_alpha: Sequence[float] = (),
+    activation_beta: Sequence[float] = (),
+    activations: Sequence[str] = ("Sigmoid", "Tanh") * 2,
     clip: float | None = None,
     direction: str = "forward",
     hidden_size: int | None = None,
     layout: int = 0,
     linear_before_reset: int = 0,
-) -> tuple[Array, ...]:
+) -> tuple[Tensor, ...]:
     functions, size = _activations(activations, activation_alpha, activation_beta), r.shape[2]
     parts = (2 * size, size)
 
-    def make_cell(k: int) -> tuple[Array, Cell]:
-        (f, g), (input_bias, state_bias) = functions[2 * k : 2 * k + 2], _biases(b, r, k)
+    def make_cell(k: int) -> tuple[Tensor, Cell]:
+        gate, candidate = (_clipping(f, clip) for f in functions[2 * k : 2 * k + 2])
+        input_bias, state_bias = _biases(b, r, k)
         gate_weights, new_weights = core.split(r[k].T, parts, 1)
         gate_bias, new_bias = core.split(state_bias, parts)
 
-        def cell(row: Array, state: list[Array]) -> list[Array]:
+        def cell(row: Tensor, state: list[Tensor]) -> tuple[Tensors, Tensors]:
             (h,), (gates, new) = state, core.split(row, parts, 1)
-            gates = f(_clipped(gates + h @ gate_weights + gate_bias, clip))
-            update, reset = core.split(gates, (size, size), 1)
-            if linear_before_reset:
-                new = new + reset * (h @ new_weights + new_bias)
-            else:
-                new = new + (reset * h) @ new_weights + new_bias
-            return [(1 - update) * g(_clipped(new, clip)) + update * h]
+            update, reset = nn.gates_of(gates + h @ gate_weights, 2)
+            return nn.gru_cell(
+                reset,
+                update,
+                new,
+                h,
+                lambda h: h @ new_weights + new_bias,
+                reset_after=bool(linear_before_reset),
+                gate=gate,
+                candidate=candidate,
+            )[0], ()
 
-        return input_bias, cell
+        return input_bias + core.pad(gate_bias, [(0, size)]), cell
 
     return _recur(make_cell, x, w, r, lengths, [initial_h], direction, layout, hidden_size)
 
 
 @onnx_op("LSTM", since=7)
 def lstm(
-    x: Array,
-    w: Array,
-    r: Array,
-    b: Array = None,
-    lengths: Array = None,
-    initial_h: Array = None,
-    initial_c: Array = None,
-    peepholes: Array = None,
+    x: Tensor,
+    w: Tensor,
+    r: Tensor,
+    b: Tensor | None = None,
+    lengths: Tensor | None = None,
+    initial_h: Tensor | None = None,
+    initial_c: Tensor | None = None,
+    peepholes: Tensor | None = None,
     *,
-    activation_alpha: Any = (),
-    activation_beta: Any = (),
-    activations: Any = ("Sigmoid", "Tanh", "Tanh") * 2,
+    activation_alpha: Sequence[float] = (),
+    activation_beta: Sequence[float] = (),
+    activations: Sequence[str] = ("Sigmoid", "Tanh", "Tanh") * 2,
     clip: float | None = None,
     direction: str = "forward",
     hidden_size: int | None = None,
     input_forget: int = 0,
     layout: int = 0,
-) -> tuple[Array, ...]:
+) -> tuple[Tensor, ...]:
     functions, size = _activations(activations, activation_alpha, activation_beta), r.shape[2]
 
-    def make_cell(k: int) -> tuple[Array, Cell]:
-        (f, g, squash), recurrent = functions[3 * k : 3 * k + 3], r[k].T
-        peeps = None if peepholes is None else core.split(peepholes[k], (size,) * 3)
+    def make_cell(k: int) -> tuple[Tensor, Cell]:
+        (gate, candidate, squash), recurrent = functions[3 * k : 3 * k + 3], r[k].T
+        seeing_c: Tensors = ()
+        if peepholes is not None:
+            for_enter, for_leave, for_forget = core.split(peepholes[k], (size,) * 3)
+            seeing_c = for_enter, for_forget, for_leave
 
-        def gate(total: Array, which: int, c: Array) -> Array:
-            return f(_clipped(total if peeps is None else total + peeps[which] * c, clip))
-
-        def cell(row: Array, state: list[Array]) -> list[Array]:
-            h, c = state
-            enter, leave, forget, new = core.split(row + h @ recurrent, (size,) * 4, 1)
-            enter = gate(enter, 0, c)
-            forget = 1 - enter if input_forget else gate(forget, 2, c)
-            c = forget * c + enter * g(_clipped(new, clip))
-            return [gate(leave, 1, c) * squash(c), c]
+        def cell(row: Tensor, state: list[Tensor]) -> tuple[Tensors, Tensors]:
+            enter, leave, forget, new = core.split(row + state[0] @ recurrent, (size,) * 4, 1)
+            return nn.lstm_cell(
+                enter,
+                new,
+                forget,
+                leave,
+                state[1],
+                gate=_clipping(gate, clip),
+                candidate=_clipping(candidate, clip),
+                squash=squash,
+                peepholes=seeing_c,
+                coupled=bool(input_forget),
+            )[0], ()
 
         return core.add(*_biases(b, r, k)), cell
 
