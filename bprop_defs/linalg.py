@@ -124,8 +124,9 @@ def bprop_svd(x, out, dout):
 
 @bprops.register(DFT)
 def bprop_dft(pairs, out, dout):
-    """The conjugate transform: exchange real and imaginary parts before and after."""
-    return (F.flip(DFT(F.flip(dout, -1)), -1),)
+    """The inverse transform, unscaled: conjugate before and after."""
+    signs = F.cast([1, -1], dout.dtype)
+    return (DFT(dout * signs) * signs,)
 
 
 @bprop_getters.register(P.BatchMatMul)

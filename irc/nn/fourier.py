@@ -15,9 +15,12 @@ def as_pairs(x: Tensor) -> Tensor:
 
 def transform(pairs: Tensor, axis: int, *, inverse: bool = False) -> Tensor:
     """Along an axis before the last. Neither direction divides by the length."""
-    if inverse:  # exchanging the two parts before and after turns the transform into its inverse
-        return core.flip(_forward(core.flip(pairs, -1), axis), -1)
-    return _forward(pairs, axis)
+    return _conjugate(_forward(_conjugate(pairs), axis)) if inverse else _forward(pairs, axis)
+
+
+def _conjugate(pairs: Tensor) -> Tensor:
+    # On an axis this short, runtimes multiply much faster than they slice, pad or flip.
+    return pairs * core.cast([1, -1], pairs.dtype)
 
 
 def _forward(pairs: Tensor, axis: int) -> Tensor:

@@ -18,6 +18,7 @@ from irc.dims import Shape, Size
 from irc.dtypes import FLOAT32, FLOAT64, INT64
 from irc.onnx.export.emitter import OnnxEmitter
 from irc.onnx.export.nodes import Node, Wire
+from irc.onnx.export.onnxruntime.fourier import short_transform
 from irc.onnx.export.onnxruntime.guards import if_finite
 from irc.onnx.export.target import replaces
 
@@ -258,6 +259,7 @@ def _depthwise_input_gradient(
 
 
 FAST_PATHS = (
+    short_transform,
     _gemm,
     _mask_by_product,
     _rare_choice,

@@ -17,8 +17,10 @@ def _transform(x: Tensor, length: Size, inverse: int, onesided: int) -> Tensor:
     half = length // 2 + 1
     read = half if onesided and inverse else length
     given = dims.minimum(x.shape[-2], read)
-    widths = [(0, 0)] * (x.ndim - 2) + [(0, read - given), (0, 2 - x.shape[-1])]
+    widths = [(0, 0)] * (x.ndim - 2) + [(0, read - given), (0, 0)]
     pairs = core.pad(core.widen(core.slice_axis(x, -2, 0, given)), widths)
+    if dims.same(x.shape[-1], 1):  # faster than padding so short an axis
+        pairs = pairs @ core.cast([[1, 0]], pairs.dtype)
     if not inverse:
         y = core.slice_axis(nn.transform(pairs, -2), -2, 0, half if onesided else length)
     elif onesided:
