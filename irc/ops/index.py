@@ -61,6 +61,12 @@ _NAMES = {
         SoftMarginLossGrad SoftmaxCrossEntropyWithLogits SparseSoftmaxCrossEntropyWithLogits
         SparseSoftmaxCrossEntropyWithLogitsV2
     """,
+    "matrices": """
+        CholeskyInverse CholeskySolve Cross Diagonal Eig Eigh Ger LogMatrixDeterminant LuUnpack
+        LuUnpackGrad MatrixBandPart MatrixDiag MatrixDiagPart MatrixDiagPartV3 MatrixDiagV3
+        MatrixExp MatrixExpGrad MatrixPower MatrixSetDiag MatrixSetDiagV3 MatrixSolveLs
+        MatrixTriangularSolve Qr SolveTriangular TridiagonalMatMul TridiagonalSolve
+    """,
     "normalization": """
         BNTrainingReduce BNTrainingReduceGrad BNTrainingUpdateGrad BatchNorm BatchNormGrad
         BatchNormGradGrad BiasAdd BiasAddGrad InstanceNorm InstanceNormGrad InstanceNormV2

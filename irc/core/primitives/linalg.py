@@ -10,52 +10,54 @@ from irc.core.primitive import Primitive
 from irc.core.primitives.convert import cast
 from irc.core.primitives.elementwise import absolute, composed, isfinite, sqrt, where
 from irc.core.primitives.indexing import take, take_along
-from irc.core.primitives.reductions import argmax, reduce_all
+from irc.core.primitives.reductions import argmax, reduce_all, reduce_prod
 from irc.core.primitives.shapes import (
     arange,
     broadcast_to,
     concat,
     expand_dims,
     iota,
-    ones,
     ones_like,
     slice_axis,
     squeeze,
     swapaxes,
+    zeros,
 )
 from irc.core.tensor import Array, NDArray, Tensor, Type
 
 _LEAST_ELIMINATED_SIZE = 8
 
 
-def _eliminated(table: Array) -> list[Array]:
+def eliminated(table: Array) -> tuple[Array, Array]:
     """Gauss-Jordan elimination with partial pivoting, as one loop over the leading square block.
 
-    The results are the table with that block made the identity, and the block's determinant.
+    The results are the table with that block made the identity, and along a first axis the
+    factors of the block's determinant.
     """
     rows = iota(table.shape, -2)
 
     def step(carry: list[Array], column: list[Array]) -> Any:
-        (table, determinant), k = carry, expand_dims(column[0], 0)
+        (table, singular), k = carry, expand_dims(column[0], 0)
         best = argmax(where(rows >= k, absolute(take(table, k, -1)), -1), -2, keepdims=True)
         table = take_along(table, where(rows == k, best, where(rows == best, k, rows)), -2)
         pivot = take(take(table, k, -2), k, -1)
         pivot_row = take(table, k, -2) / pivot
         table = where(rows == k, pivot_row, table - take(table, k, -1) * pivot_row)
         # After a zero pivot the table is NaN, and the determinant stays 0.
-        signed = where(determinant == 0, 0, where(best == k, pivot, -pivot))
-        return [table, determinant * signed], []
+        factor = where(singular, 0, where(best == k, pivot, -pivot))
+        return [table, factor == 0], [squeeze(factor, (-2, -1))]
 
-    one = ones((*table.shape[:-2], 1, 1), table.dtype)
-    return scan(step, [table, one], [arange(table.shape[-2])])[0]
+    singular = zeros((*table.shape[:-2], 1, 1), "bool")
+    carry, factors = scan(step, [table, singular], [arange(table.shape[-2])])
+    return carry[0], factors[0]
 
 
 def solve_by_elimination(a: Array, b: Array) -> Array:
-    return slice_axis(_eliminated(concat([a, b], -1))[0], -1, a.shape[-1], b.shape[-1])
+    return slice_axis(eliminated(concat([a, b], -1))[0], -1, a.shape[-1], b.shape[-1])
 
 
 def determinant_by_elimination(x: Array) -> Array:
-    return squeeze(_eliminated(x)[1], (-2, -1))
+    return reduce_prod(eliminated(x)[1], 0)
 
 
 SOLVE: Primitive = Primitive(

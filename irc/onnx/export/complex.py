@@ -15,7 +15,7 @@ from irc.core import Array, absolute, cos, cosh, imag, make_complex, real, sin, 
 from irc.core.control import FAIL, HigherOrder
 from irc.core.graph import Graph, placeholder, renewed
 from irc.core.primitive import ZERO, Primitive
-from irc.core.primitives import elementwise, indexing, linalg, reductions, shapes
+from irc.core.primitives import elementwise, factorizations, indexing, linalg, reductions, shapes
 from irc.core.primitives.convert import CAST
 from irc.core.primitives.cumprod import product_by_loop
 from irc.core.scope import Scope
@@ -163,6 +163,9 @@ _FORMULAS: dict[Primitive, Callable[..., Array]] = {
     reductions.PROD: product_by_loop,
     linalg.SOLVE: linalg.solve_by_elimination,
     linalg.DETERMINANT: linalg.determinant_by_elimination,
+    factorizations.LOG_DETERMINANT: factorizations.log_determinant_by_elimination,
+    factorizations.QR: factorizations.qr_by_reflections,
+    factorizations.TRIDIAGONAL_SOLVE: factorizations.tridiagonal_by_elimination,
     linalg.COFACTORS: linalg.cofactors_from_minors,
     core.equal.primitive: lambda x, y: (real(x) == real(y)) & (imag(x) == imag(y)),
     core.isnan.primitive: lambda z: core.isnan(real(z)) | core.isnan(imag(z)),

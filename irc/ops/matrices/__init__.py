@@ -1,0 +1,1 @@
+"""Solvers, spectra, functions of matrices, and packed diagonals."""
