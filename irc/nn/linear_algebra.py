@@ -49,7 +49,7 @@ def system(a: Array, b: Array) -> tuple[Array, Array]:
     a, b = core.promote(matrices(a, "the matrix"), checked(b, "the right-hand side", min_rank=2))
     if dims.differ(a.shape[-2], b.shape[-2]):
         raise ArgumentError(
-            f"the matrix and the right-hand side need equally many rows, got {a.shape} and {b.shape}"
+            f"the matrix and the right-hand side differ in their rows: {a.shape} and {b.shape}"
         )
     batch = dims.broadcast_shapes(a.shape[:-2], b.shape[:-2])
     return core.broadcast_to(a, batch + a.shape[-2:]), core.broadcast_to(b, batch + b.shape[-2:])

@@ -73,6 +73,10 @@ _NAMES = {
         InstanceNormV2Grad L2Normalize L2NormalizeGrad LRN LRNGrad LayerNorm LayerNormGrad
         LayerNormGradGrad
     """,
+    "norms": """
+        ClipByNorm CountNonZero CumulativeLogsumexp CumulativeLogsumexpGrad EuclideanNorm LpNorm
+        ReduceStd Renorm
+    """,
     "pooling": """
         AdaptiveAvgPool2D AdaptiveAvgPool2DGrad AdaptiveAvgPool3D AdaptiveAvgPool3DGrad
         AdaptiveMaxPool2D AdaptiveMaxPool2DGrad AdaptiveMaxPool3D AdaptiveMaxPool3DGrad AvgPool
@@ -106,7 +110,10 @@ _NAMES = {
         UpsampleTrilinear3DGrad
     """,
     "special": """
-        Mvlgamma MvlgammaGrad RGBToHSV RandomGammaGrad
+        Angle BesselI0 BesselI0e BesselI1 BesselI1e BesselJ0 BesselJ1 BesselK0 BesselK0e BesselK1
+        BesselK1e BesselY0 BesselY1 Betainc BetaincGradAB Digamma Erfinv Fmax Fmin Hypot Igamma
+        IgammaGradA Igammac Lgamma Logit LogitGrad Mvlgamma MvlgammaGrad NanToNum NextAfter Polar
+        Polygamma RGBToHSV RandomGammaGrad Sinc SincGrad Trunc TruncateMod Zeta ZetaGradS
     """,
     "training": """
         Adam ApplyCenteredRMSProp ApplyMomentum BatchNormFold BatchNormFold2 BatchNormFold2D

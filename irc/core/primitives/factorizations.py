@@ -158,7 +158,9 @@ def tridiagonal_by_elimination(diagonals: Array, rhs: Array) -> Array:
     later = core.concat([rows[1:], core.zeros_like(rows[:1])])
     pivots = core.scan(eliminate, [_advanced(rows[0])], [later])[1]
     nothing = core.zeros_like(rhs[..., 0, :])
-    return core.moveaxis(core.scan(substitute, [nothing, nothing], pivots, reverse=True)[1][0], 0, -2)
+    return core.moveaxis(
+        core.scan(substitute, [nothing, nothing], pivots, reverse=True)[1][0], 0, -2
+    )
 
 
 # The operands are (..., 3, n) diagonals as (above, main, below), indexed by row, and (..., n, k).

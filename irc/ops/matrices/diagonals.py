@@ -102,7 +102,9 @@ def matrix_diag_v3(
     rows = least_rows if dims.same(rows, -1) else rows
     columns = least_columns if dims.same(columns, -1) else columns
     shape = (*x.shape[:-packed_rank], rows, columns)
-    return matrix_set_diag_v3(core.broadcast_to(_in_dtype(padding_value, x), shape), x, k, align=align)
+    return matrix_set_diag_v3(
+        core.broadcast_to(_in_dtype(padding_value, x), shape), x, k, align=align
+    )
 
 
 @operator("MatrixDiag")

@@ -118,7 +118,9 @@ def lu_unpack(
     packed = checked(packed, "the packed factors", min_rank=2, kinds="iufc")
     rows, count = packed.shape[-2], dims.minimum(packed.shape[-2], packed.shape[-1])
     pivots = core.as_indices(shaped(pivots, (*packed.shape[:-2], count), "pivots"))
-    pivots = guarded(pivots - 1, (pivots >= 1) & (pivots <= rows), f"pivots must be from 1 to {rows}")
+    pivots = guarded(
+        pivots - 1, (pivots >= 1) & (pivots <= rows), f"pivots must be from 1 to {rows}"
+    )
     p = core.one_hot(_permutation(pivots, rows), rows, packed.dtype).mT if unpack_pivots else None
     if not unpack_data:
         return p, None, None

@@ -1,50 +1,87 @@
-"""Operators built on the gamma function. They compute in float64, from series that ONNX can run."""
+"""The gamma function and its relatives."""
 
 import math
 
-import numpy as np
-
-from irc import core, dtypes
+from irc import core
 from irc.core import Array
-from irc.errors import ArgumentError
-from irc.nn.checks import checked, shaped
+from irc.nn import special
+from irc.nn.checks import checked, guarded, refuse_if_known, shaped
 from irc.ops.attributes import positive
 from irc.ops.base import operator
 
-_BERNOULLI = {2: 1 / 6, 4: -1 / 30, 6: 1 / 42, 8: -1 / 30, 10: 5 / 66, 12: -691 / 2730}
-_SHIFT = 10  # from here on, Stirling's series with these terms is exact in float64
+
+@operator("Lgamma")
+def lgamma(x: Array) -> Array:
+    """log |Γ(x)|."""
+    return special.log_gamma(x)
 
 
-def _series(z: Array, coefficients: list[float]) -> Array:
-    """c0 + c1 / z² + c2 / z⁴..."""
-    total, step = core.asarray(coefficients[-1]), core.square(1 / z)
-    for coefficient in coefficients[-2::-1]:
-        total = total * step + coefficient
-    return total
+@operator("Digamma")
+def digamma(x: Array) -> Array:
+    """The derivative of Lgamma."""
+    return special.digamma(x)
 
 
-def _skipped(x: Array) -> Array:
-    return core.expand_dims(x, -1) + core.arange(_SHIFT, x.dtype)
+@operator("Polygamma")
+def polygamma(order: Array, x: Array) -> Array:
+    """That derivative of Digamma."""
+    order = core.as_indices(checked(order, "the order", kinds="iu"))
+    return special.polygamma(guarded(order, order >= 0, "the order may not be negative"), x)
 
 
-def _log_gamma(x: Array) -> Array:
-    z = x + _SHIFT
-    tail = _series(z, [b / (k * (k - 1)) for k, b in _BERNOULLI.items()]) / z
-    stirling = (z - 0.5) * core.log(z) - z + math.log(2 * math.pi) / 2 + tail
-    return core.where(x == math.inf, x, stirling - core.reduce_sum(core.log(_skipped(x)), -1))
+@operator("Zeta")
+def zeta(s: Array, q: Array) -> Array:
+    """The sum of (q + k)^-s over k = 0, 1... for s > 1. A negative q needs a whole s."""
+    return special.zeta(s, q)
 
 
-def _digamma(x: Array) -> Array:
-    z = x + _SHIFT
-    tail = _series(z, [b / k for k, b in _BERNOULLI.items()]) / z
-    return core.log(z) - (0.5 + tail) / z - core.reduce_sum(1 / _skipped(x), -1)
+@operator("ZetaGradS")
+def zeta_grad_s(s: Array, q: Array) -> Array:
+    """The derivative of Zeta by s; 0 where q is negative."""
+    return special.zeta_slope(s, q)
+
+
+@operator("Igamma")
+def igamma(a: Array, x: Array) -> Array:
+    """The regularized lower incomplete gamma function, for a > 0 and x >= 0."""
+    return special.incomplete_gamma(a, x, False)
+
+
+@operator("Igammac")
+def igammac(a: Array, x: Array) -> Array:
+    """1 - Igamma, accurate in the tail."""
+    return special.incomplete_gamma(a, x, True)
+
+
+@operator("IgammaGradA")
+def igamma_grad_a(a: Array, x: Array) -> Array:
+    """The derivative of Igamma by a."""
+    return special.incomplete_gamma_slope(a, x)
+
+
+@operator("RandomGammaGrad")
+def random_gamma_grad(alpha: Array, sample: Array) -> Array:
+    """The derivative of a Gamma(alpha, 1) sample by alpha, with its quantile held fixed."""
+    return special.gamma_sample_slope(checked(alpha, "alpha", kinds="f"), sample)
+
+
+@operator("Betainc")
+def betainc(a: Array, b: Array, x: Array) -> Array:
+    """The regularized incomplete beta function, for a > 0, b > 0 and x from 0 to 1."""
+    return special.incomplete_beta(a, b, x)
+
+
+@operator("BetaincGradAB")
+def betainc_grad_ab(a: Array, b: Array, x: Array) -> tuple[Array, Array]:
+    """The derivatives of Betainc by a and by b."""
+    return special.incomplete_beta_slopes(a, b, x)
 
 
 def _half_steps(x: Array, p: int) -> Array:
     """x, x - 1/2... x - (p - 1)/2 along a new axis."""
-    x = core.cast(checked(x, "x", kinds="f"), dtypes.FLOAT64)
-    if x.value is not None and np.any(x.value <= (p - 1) / 2):
-        raise ArgumentError(f"x must be greater than (p - 1) / 2 = {(p - 1) / 2} everywhere")
+    x, bound = special.precise(checked(x, "x", kinds="f")), (p - 1) / 2
+    message = f"x must be greater than (p - 1) / 2 = {bound} everywhere"
+    refuse_if_known(core.reduce_any(x <= bound), message)
     steps = core.expand_dims(x, -1) - core.arange(p, x.dtype) * 0.5
     return steps + core.where(steps > 0, 0.0, math.nan)
 
@@ -52,41 +89,12 @@ def _half_steps(x: Array, p: int) -> Array:
 @operator("Mvlgamma", p=positive)
 def mvlgamma(x: Array, *, p: int) -> Array:
     """The log of the multivariate gamma function of dimension p, for x > (p - 1) / 2."""
-    total = core.reduce_sum(_log_gamma(_half_steps(x, p)), -1)
+    total = core.reduce_sum(special.log_gamma(_half_steps(x, p)), -1)
     return core.cast(total + p * (p - 1) / 4 * math.log(math.pi), core.dtype_of(x))
 
 
 @operator("MvlgammaGrad", p=positive)
 def mvlgamma_grad(dy: Array, x: Array, *, p: int) -> Array:
     """The gradient of Mvlgamma."""
-    slope = core.reduce_sum(_digamma(_half_steps(x, p)), -1)
+    slope = core.reduce_sum(special.digamma(_half_steps(x, p)), -1)
     return core.cast(shaped(dy, slope.shape, "dy") * slope, core.dtype_of(x))
-
-
-# The trapezoid rule in u, with s = exp(u - exp(-u)), integrates a decaying function over s > 0.
-_U = np.arange(-3.6, 20, 0.2)
-_NODES = np.exp(_U - np.exp(-_U))
-_WEIGHTS = 0.2 * _NODES * (1 + np.exp(-_U))
-
-
-@operator("RandomGammaGrad")
-def random_gamma_grad(alpha: Array, sample: Array) -> Array:
-    """The derivative of a Gamma(alpha, 1) sample by alpha, with its quantile held fixed.
-
-    That is -(dF/dalpha) / f for the distribution function F and density f. It is integrated from
-    the sample towards the nearer tail.
-    """
-    alpha, sample = core.promote(checked(alpha, "alpha", kinds="f"), sample)
-    a, x = (core.cast(core.expand_dims(v, -1), dtypes.FLOAT64) for v in (alpha, sample))
-    at_zero = x == 0
-    x = core.where(at_zero, 1, x)
-    upwards = (x >= a) & (x >= 1)
-    width = core.stop_gradient(1 / (abs(x - a) + core.sqrt(x) + core.minimum(a, 1)))
-    distance = width * core.asarray(_NODES)
-    # With t = x e^s, the density falls exponentially in t upwards, and in s downwards.
-    s = core.where(upwards, core.log1p(distance), -distance)
-    density = core.exp(core.where(upwards, a - 1, a) * s - x * core.expm1(s))
-    terms = (core.log(x) + s - _digamma(a)) * density * core.asarray(_WEIGHTS)
-    total = core.where(upwards, x, -x) * width * core.reduce_sum(terms, -1, keepdims=True)
-    result = core.where(a > 0, core.where(at_zero, 0, total), math.nan)
-    return core.cast(core.squeeze(result, -1), alpha.dtype)

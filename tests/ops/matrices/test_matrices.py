@@ -17,7 +17,9 @@ def draw(request, normal):
     return lambda *shape: normal(*shape) + 1j * normal(*shape)
 
 
-@pytest.mark.parametrize(("shape", "complete"), [((2, 4, 2), False), ((4, 2), True), ((2, 3), False)])
+@pytest.mark.parametrize(
+    ("shape", "complete"), [((2, 4, 2), False), ((4, 2), True), ((2, 3), False)]
+)
 def test_qr_has_the_signs_of_lapack(run, draw, shape, complete):
     x = draw(*shape)
     expected = np.linalg.qr(x, "complete" if complete else "reduced")

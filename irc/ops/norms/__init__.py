@@ -1,0 +1,1 @@
+"""Norms, spreads and running sums of exponentials."""
