@@ -114,7 +114,8 @@ def _cofactors_by_elimination(x: Array) -> Array:
     if dims.less(size, _LEAST_ELIMINATED_SIZE):
         return cofactors_from_minors(x)
     identity = broadcast_to(cast(iota(x.shape, -2) == iota(x.shape, -1), x.dtype), x.shape)
-    table, determinant = _eliminated(concat([x, identity], -1))
+    table, factors = eliminated(concat([x, identity], -1))
+    determinant = expand_dims(reduce_prod(factors, 0), (-2, -1))
     found = swapaxes(slice_axis(table, -1, size, size), -1, -2) * determinant
     is_regular = reduce_all(isfinite(found) & (determinant != 0))
     return cond(is_regular, lambda: [found], lambda: [cofactors_from_minors(x)])[0]
