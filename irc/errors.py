@@ -36,6 +36,10 @@ class LimitError(Error):
     """A program went past one of the limits in `irc.limits`."""
 
 
+class InternalError(Error):
+    """irc failed in a way that it does not expect, on input that may well be valid."""
+
+
 class RaisedError(Error):
     """A compiled program reached one of its own `raise` statements."""
 

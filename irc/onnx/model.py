@@ -1,79 +1,145 @@
 """An ONNX file as a model."""
 
-from collections.abc import Collection, Mapping
+import copy
+from collections.abc import Collection, Mapping, Sequence
+from fnmatch import fnmatchcase
+from functools import cached_property
 from pathlib import Path
-from typing import Any
+
+import onnx
 
 from irc import core, dtypes
 from irc.core import Tensor
+from irc.core.tensor import NDArray
 from irc.errors import UnsupportedError, prefixed
-from irc.onnx.importer import random_source, trainable
+from irc.onnx.importer import random_source, ties, trainable
 from irc.onnx.importer.gradient_blockers import barriers
+from irc.onnx.importer.hoisting import hoisted
+from irc.onnx.importer.pytorch_notes import recorded_origins
 from irc.onnx.importer.reader import parse_model, read_model
-from irc.onnx.importer.support import check_supported
+from irc.onnx.importer.registry import Unavailable
+from irc.onnx.importer.straight_through import Levels
+from irc.onnx.importer.support import refused_nodes
 from irc.onnx.importer.walk import Frame
+from irc.onnx.replace_weights import Edit, replace_weights
 from irc.runtime.model import Model, Tap
 from irc.support import files
 
+_TIED = "copies that are tied to their weight again"
+
 
 class OnnxModel(Model):
-    def __init__(self, proto: Any, path: files.StrPath) -> None:
-        definition = read_model(proto, Path(path))
-        check_supported(definition)
-        graph = definition.graph
-        self.name, self._definition = str(path), definition
-        self.inputs, self.output_names = definition.inputs, graph.outputs
-        self.any_rank, self.data_files = definition.any_rank, definition.data_files
-        read = {*graph.outputs, *(name for node in graph.nodes for name in node.reads)}
-        floats = {
-            k: v for k, v in graph.initializers.items() if dtypes.is_float(v.dtype) and k in read
-        }
-        kinds = trainable.fixed_tensors(definition, trainable.recorded_origins(proto))
-        self.fixed = {k: kind for k, kind in kinds.items() if k in floats}
-        self.trainable = [name for name in floats if name not in self.fixed]
-        self.weights = {
-            k: v
-            for k, v in floats.items()
-            if self.fixed.get(k, trainable.RUNNING) == trainable.RUNNING
-        }
-        self.constants = {k: v for k, v in floats.items() if k not in self.weights}
+    _passes_quantizers = False
+
+    def __init__(self, proto: onnx.ModelProto, path: files.StrPath) -> None:
+        self.name, self._path = str(path), Path(path)
+        model, origins = hoisted(read_model(proto, self._path)), recorded_origins(proto)
         is_from_pytorch = proto.producer_name == "pytorch"
-        self.possibly_merged = trainable.possibly_merged(definition) if is_from_pytorch else ()
+        model = ties.untied(model) if is_from_pytorch else model
+        self._refused = refused_nodes(model)
+        read = {*model.graph.outputs, *(name for n in model.graph.nodes for name in n.reads)}
+        fixed = {
+            k: kind for k, kind in trainable.fixed_tensors(model, origins).items() if k in read
+        }
+        stored = {k: v for k, v in model.graph.initializers.items() if k in read}
+        floats = {k: v for k, v in stored.items() if dtypes.is_float(v.dtype)}
+        copies = ties.find_copies(model, [k for k in floats if k not in fixed], origins)
+        self._definition = model = ties.tied(model, copies)
+
+        self.inputs, self.output_names = model.inputs, model.graph.outputs
+        self.any_rank, self.data_files = model.any_rank, model.data_files
+        self.optional_inputs = {k: v for k, v in model.defaults.items() if k in stored}
+        self.metadata = {str(note.key): str(note.value) for note in proto.metadata_props}
+        self.trainable = [name for name in floats if name not in fixed and name not in copies]
+        self.fixed = fixed | dict.fromkeys(copies, _TIED)
+        fed = {*self.trainable, *trainable.fed_tensors(model, fixed)}
+        self.weights = {k: v for k, v in stored.items() if k in fed and k not in copies}
+        self.constants = {k: v for k, v in floats.items() if k not in fed and k not in copies}
+        self.possibly_merged = ties.possibly_merged(model) if is_from_pytorch else ()
+        self.split_parameters = ties.split_parameters(self.trainable, origins)
         self.running = {
             old: new
-            for node in graph.nodes
+            for node in model.graph.nodes
             if node.op_type == "BatchNormalization"
             for old, new in zip(node.inputs[3:], node.outputs[1:], strict=False)
             if new and old in self.weights
         }
 
+    @cached_property
+    def readers(self) -> dict[str, list[str]]:  # type: ignore[override]
+        uses = trainable.Uses(self._definition)
+        return {k: [node.name for node, _ in uses.of(k) if node.name] for k in self.weights}
+
     def apply(
         self, inputs: Mapping[str, Tensor], weights: Mapping[str, Tensor], tap: Tap | None = None
     ) -> list[Tensor]:
-        given, model = {**inputs, **weights}, self._definition
+        given, model = {**weights, **inputs}, self._definition
         anchor = next((x for x in given.values() if x.value is None), core.asarray(True))
+        levels = Levels() if self._passes_quantizers else None
+        frame = Frame(model.functions, model.opset, random_source.source(anchor), levels)
         with prefixed(self.name):
-            outputs = Frame(model.functions, model.opset, random_source.source(anchor)).run(
-                model.graph, given, tap
-            )
+            found = frame.run_main(model.graph, given, tap, self._refused)
+            outputs = [found[name] for name in self.output_names]
+            self._check_available(found)
             if anchor.value is None and not all(isinstance(y, Tensor) for y in outputs):
                 raise UnsupportedError("an output that is a sequence can be run, but not traced")
         return outputs
 
-    def barriers(self, sources: Collection[str], sinks: Collection[str], *, stepwise: bool) -> str:
-        return barriers(self._definition, sources, sinks, stepwise=stepwise)
+    def _check_available(self, found: Mapping[str, object]) -> None:
+        lacking = {k: y for k in self.output_names if isinstance(y := found[k], Unavailable)}
+        for name, y in lacking.items():
+            if others := [k for k in self.output_names if k not in lacking]:
+                raise type(y.error)(
+                    f"its output {name!r} is out of reach, though the gradient of {others[0]!r} "
+                    f"(--of) may not be: {y.error}"
+                ) from y.error
+            raise y.error
+
+    def for_outputs(self, patterns: Sequence[str]) -> Model:
+        def matches(pattern: str) -> list[str]:
+            return [k for k in self.output_names if k == pattern or fnmatchcase(k, pattern)]
+
+        found = list(map(matches, patterns))
+        if not all(found):
+            return self
+        wanted = {name for names in found for name in names}
+        wanted = wanted or set(self.output_names) - self._definition.discrete_outputs
+        model = copy.copy(self)
+        model.output_names = [k for k in self.output_names if k in wanted] or self.output_names
+        return model
+
+    def straight_through(self) -> Model:
+        model = copy.copy(self)
+        model._passes_quantizers = True
+        return model
+
+    def barriers(
+        self,
+        sources: Collection[str],
+        sinks: Collection[str],
+        *,
+        stepwise: bool,
+        stops: Collection[str] = (),
+    ) -> str:
+        return barriers(
+            self._definition,
+            sources,
+            sinks,
+            stepwise=stepwise,
+            passes_quantizers=self._passes_quantizers,
+            stops=stops,
+        )
+
+    def replace_weights(
+        self, new: Mapping[str, NDArray], output: files.StrPath, edit: Edit | None = None
+    ) -> None:
+        """Write the file again with new stored tensors. `edit` may change the message further."""
+        replace_weights(self._path, self._definition, new, output, edit)
 
 
 def load_onnx(path: files.StrPath) -> OnnxModel:
-    proto = read_proto(path)
-    with prefixed(str(path)):
-        return OnnxModel(proto, path)
-
-
-def read_proto(path: files.StrPath) -> Any:
-    """The file's ModelProto, with an initializer for each weight and no external data loaded."""
     data = files.read_bytes(path)
     with prefixed(str(path)):
         proto = parse_model(data)
-    trainable.untie_merged_weights(proto)
-    return proto
+        del data
+        return OnnxModel(proto, path)

@@ -35,6 +35,10 @@ class Model(Program, ABC):
     fixed: Mapping[str, str] = {}  # the kind of each stored float that is not trainable
     running: Mapping[str, str] = {}  # for a running statistic, the tap's name of its next value
     possibly_merged: Sequence[str] = ()  # weights that may each stand for several of the source's
+    split_parameters: Mapping[str, Sequence[str]] = {}  # a source's weight that became several
+    optional_inputs: Mapping[str, Spec] = {}  # inputs that have a default; `apply` takes them too
+    readers: Mapping[str, Sequence[str]] = {}  # the names of the nodes that read each weight
+    metadata: Mapping[str, str] = {}
     data_files: Sequence[Path] = ()  # the external data that was read
 
     @abstractmethod
@@ -47,8 +51,26 @@ class Model(Program, ABC):
         """The typed graph, of a model that is one already."""
         return None
 
-    def barriers(self, sources: Collection[str], sinks: Collection[str], *, stepwise: bool) -> str:
-        """Lines that name the quantizing (and stepwise) nodes on the way between the names."""
+    def for_outputs(self, patterns: Sequence[str]) -> "Model":
+        """A model that need not give other outputs than these, or with no pattern, the floats."""
+        return self
+
+    def straight_through(self) -> "Model":
+        """The model with gradients that pass its quantizers."""
+        return self
+
+    def barriers(
+        self,
+        sources: Collection[str],
+        sinks: Collection[str],
+        *,
+        stepwise: bool,
+        stops: Collection[str] = (),
+    ) -> str:
+        """Lines that name the quantizing (and stepwise) nodes on the way between the names.
+
+        No way leads through the tensors in `stops`.
+        """
         return ""
 
     def _result(self, inputs: Mapping[str, Tensor], weights: Mapping[str, Tensor]) -> Any:
@@ -61,14 +83,17 @@ class Model(Program, ABC):
             sizes: dict[str, dims.Size] = {}
             inputs = {
                 name: conformed(name, given[name], spec, sizes, name in self.any_rank)
-                for name, spec in self.inputs.items()
+                for name, spec in {**self.inputs, **self.optional_inputs}.items()
+                if name in given
             }
             weights = {
-                name: conformed(name, given[name], Spec(value.dtype, value.shape), sizes)
-                if name in given
-                else frozen(value)
-                for name, value in self.weights.items()
+                name: frozen(self.weights[name]) for name in self.weights if name not in given
             }
+            for name in self.weights.keys() & given.keys():
+                like = Spec(self.weights[name].dtype, self.weights[name].shape)
+                weights[name] = (
+                    inputs[name] if name in inputs else conformed(name, given[name], like, sizes)
+                )
         return self._result(inputs, weights)
 
     def _by_name(self, args: Sequence[Any], kwargs: dict[str, Any]) -> dict[str, Any]:
@@ -82,7 +107,9 @@ class Model(Program, ABC):
         for name in kwargs:
             if name in given:
                 raise ArgumentError(f"the input {name!r} is given twice")
-            if name not in self.inputs and name not in self.weights:
+            if not any(
+                name in known for known in (self.inputs, self.weights, self.optional_inputs)
+            ):
                 hint = did_you_mean(name, [*self.inputs, *self.weights])
                 raise ArgumentError(f"it has no input or weight {name!r}{hint}")
         given |= kwargs

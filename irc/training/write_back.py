@@ -14,8 +14,7 @@ from irc.core.tensor import NDArray
 from irc.errors import ArgumentError, did_you_mean, prefixed
 from irc.mindir import reader
 from irc.mindir.mind_ir_pb2 import ModelProto
-from irc.onnx.importer.tensors import TensorReader, stored_tensors
-from irc.onnx.model import OnnxModel, read_proto
+from irc.onnx.model import OnnxModel
 from irc.runtime.model import Model, conformed
 from irc.support import files
 from irc.support.array_files import read_arrays
@@ -24,7 +23,7 @@ from irc.training.optimizers import is_state
 from irc.training.step import GRAD, LABELS, LEARNING_RATE, LOSS, NEW
 
 _ALIGNMENT = 4096  # lets a runtime map a tensor from the data file
-_LITTLE_ENDIAN = b"\x01"  # how a MindIR data file starts; to ONNX it is padding
+_LITTLE_ENDIAN = b"\x01"  # how a MindIR data file starts
 _DATA_FIELDS = ("raw_data", "float_data", "int32_data", "double_data")
 
 Place = Callable[[str, int, int], None]  # notes a tensor's data file, offset and length
@@ -47,7 +46,10 @@ def update_weights(
     if Path(output).suffix.lower() == (".mindir" if is_onnx else ".onnx"):
         raise ArgumentError(f"{output}: the format stays that of {model}; irc lower converts")
     new = _new_values(source, weights)
-    message, external = (_edited_onnx if is_onnx else _edited_mindir)(Path(model), new)
+    if isinstance(source, OnnxModel):
+        source.replace_weights(new, output)
+        return list(new)
+    message, external = _edited_mindir(Path(model), new)
     if external:
         _write_with_data(output, message, external)
     else:
@@ -89,26 +91,6 @@ def _set_inline(tensor: Any, array: NDArray) -> None:
     for name in _DATA_FIELDS:
         tensor.ClearField(name)
     tensor.raw_data = _raw(array).tobytes()
-
-
-def _edited_onnx(path: Path, new: Mapping[str, NDArray]) -> tuple[Any, External]:
-    message, tensors, external = read_proto(path), TensorReader(path), External()
-    if sparse := [t.values.name for t in message.graph.sparse_initializer if t.values.name in new]:
-        raise ArgumentError(f"{path}: the sparse weight {sparse[0]!r} cannot be replaced")
-    own = len(message.graph.initializer)
-    for position, tensor in enumerate(stored_tensors(message)):
-        array = new.get(tensor.name) if position < own else None
-
-        def place(location: str, offset: int, length: int, tensor: Any = tensor) -> None:
-            del tensor.external_data[:]
-            for key, value in {"location": location, "offset": offset, "length": length}.items():
-                tensor.external_data.add(key=key, value=str(value))
-
-        if tensor.data_location == tensor.EXTERNAL:
-            external.append((tensors.dense(tensor) if array is None else array, place))
-        elif array is not None:
-            _set_inline(tensor, array)
-    return message, external
 
 
 def _edited_mindir(path: Path, new: Mapping[str, NDArray]) -> tuple[Any, External]:

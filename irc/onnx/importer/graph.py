@@ -1,13 +1,23 @@
 """An ONNX model as plain data. Nodes are in an order in which they can run."""
 
+import pathlib
 from collections.abc import Iterator
 from dataclasses import dataclass, field
 from functools import cached_property
-from pathlib import Path
 from typing import Any, NamedTuple
 
 from irc.core.spec import Spec
 from irc.core.tensor import NDArray
+
+Path = tuple[tuple[str, str], ...]  # to a subgraph: at each level, a node's result and attribute
+
+
+class Place(NamedTuple):
+    """Where a file stores a weight: as an initializer or a Constant of the graph at `path`."""
+
+    path: Path
+    name: str
+    transposed: bool = False
 
 
 class Attribute(NamedTuple):
@@ -27,6 +37,7 @@ class Node:
     inputs: tuple[str, ...]
     outputs: tuple[str, ...]
     attributes: dict[str, Attribute]
+    padding_row: int | None = None  # of an embedding: the row that gets no gradient
 
     @property
     def label(self) -> str:
@@ -107,4 +118,9 @@ class Definition:
     inputs: dict[str, Spec]
     any_rank: frozenset[str]  # the inputs that declare no shape
     functions: dict[tuple[str, str, str], Function]
-    data_files: list[Path]
+    data_files: list[pathlib.Path]
+    defaults: dict[str, Spec]  # the inputs that have an initializer
+    discrete_outputs: frozenset[str]  # declared as tensors of integers, bools or strings
+    places: dict[str, list[Place]] = field(default_factory=dict)  # of each initializer
+    from_constants: frozenset[str] = frozenset()  # initializers that were Constant nodes
+    untied: list[str] = field(default_factory=list)  # initializers that were Identity nodes

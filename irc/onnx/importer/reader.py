@@ -10,11 +10,13 @@ import onnx
 from google.protobuf.message import DecodeError
 from onnx import AttributeProto
 
+from irc import dtypes
 from irc.core.spec import Spec
 from irc.core.tensor import NDArray
 from irc.errors import FormatError, UnsupportedError, prefixed
 from irc.onnx.importer.graph import Attribute, Definition, Function, Graph, Node
-from irc.onnx.importer.tensors import TensorReader, dtype_for
+from irc.onnx.importer.pytorch_notes import padding_row
+from irc.onnx.importer.tensors import DTYPES, TensorReader, dtype_for
 from irc.support import progress
 
 _STANDARD = ("", "ai.onnx")
@@ -49,9 +51,22 @@ def read_model(proto: onnx.ModelProto, path: Path | None) -> Definition:
         with prefixed(f"function {function.name!r}"):
             functions[key] = read_function(function, opset, tensors)
     shaped = {v.name for v in proto.graph.input if v.type.tensor_type.HasField("shape")}
+    # Before format version 4, every initializer had to be listed as an input.
+    defaulted = [v for v in proto.graph.input if v.name not in inputs and proto.ir_version >= 4]
+    defaults = {v.name: _spec(v) for v in defaulted if v.type.tensor_type.elem_type in DTYPES}
+    discrete = frozenset(v.name for v in proto.graph.output if _is_discrete(v.type))
+    any_rank = frozenset(inputs) - shaped
+    defaults = {name: spec for name, spec in defaults.items() if name in shaped}
     return Definition(
-        graph, opset, inputs, frozenset(inputs) - shaped, functions, tensors.data_files
+        graph, opset, inputs, any_rank, functions, tensors.data_files, defaults, discrete
     )
+
+
+def _is_discrete(declared: onnx.TypeProto) -> bool:
+    code = declared.tensor_type.elem_type
+    if code not in DTYPES:
+        return code == onnx.TensorProto.STRING
+    return not dtypes.is_inexact(DTYPES[code])
 
 
 def read_function(proto: onnx.FunctionProto, opset: int, tensors: TensorReader) -> Function:
@@ -121,6 +136,8 @@ def _read_node(proto: onnx.NodeProto, tensors: TensorReader) -> Node:
     op_type, name, overload = _texts((proto.op_type, proto.name, proto.overload))
     inputs, outputs = _texts(proto.input), _texts(proto.output)
     node = Node(op_type, _domain(proto.domain), overload, name, inputs, outputs, {})
+    if op_type == "Gather":
+        node.padding_row = padding_row(proto)
     for attribute in proto.attribute:
         with prefixed(f"node {node.label}"):
             if attribute.name in node.attributes:

@@ -1,18 +1,21 @@
 """The table of ONNX operators. A function's signature is its operator's schema.
 
 Positional parameters are the inputs, with None for an omitted one, and keyword-only ones are the
-attributes. Three of those are filled in by the caller: `opset`, `noise`, and `output_count`, the
-number of results that the node takes. A function returns a tensor, a list for a sequence, or a
-tuple for several results. A graph attribute arrives as a `Body`.
+attributes. Those in `SUPPLIED` are filled in by the caller: `output_count` is the number of results
+that the node takes, and `as_levels` asks a quantizer for floats that keep their gradient. A
+function returns a tensor, a list for a sequence, or a tuple for several results. A graph attribute
+arrives as a `Body`.
 """
 
 import inspect
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass
 from typing import Any, Protocol, TypeVar
 
-from irc.errors import FormatError
+from irc.errors import FormatError, UnsupportedError
 
+MICROSOFT, ML = "com.microsoft", "ai.onnx.ml"
+SUPPLIED = frozenset(["opset", "noise", "output_count", "padding_row", "as_levels"])
 Function = TypeVar("Function", bound=Callable[..., Any])
 
 
@@ -27,11 +30,26 @@ class Body(Protocol):
 
 
 @dataclass(frozen=True)
+class Unavailable:
+    """Stands for a result that irc cannot compute. It is an error only if an output needs it."""
+
+    error: UnsupportedError
+
+
+def no_strings() -> Unavailable:
+    return Unavailable(UnsupportedError("the element type string is not supported"))
+
+
+@dataclass(frozen=True)
 class Operator:
     function: Callable[..., Any]
-    keywords: frozenset[str]
+    keywords: Mapping[str, inspect.Parameter]
     since: int
     quantizes: bool
+
+    def __call__(self, *inputs: Any, **keywords: Any) -> tuple[Any, ...]:
+        results = self.function(*inputs, **keywords)
+        return results if isinstance(results, tuple) else (results,)
 
 
 OPERATORS: dict[tuple[str, str], Operator] = {}  # by domain and name; "" is the standard domain
@@ -47,13 +65,14 @@ def onnx_op(
     """Register a function. Before the opset `since`, the operator meant something else.
 
     `quantizes` marks one whose integer results stand for its float inputs. A gradient that it cut
-    off would be a silent zero, so `irc grad` refuses to go through it. `like` is another operator
-    whose attributes this one takes.
+    off would be a silent zero, so `irc grad` goes through it only when asked to. `like` is another
+    operator whose attributes this one takes too.
     """
 
     def register(function: Function) -> Function:
-        parameters = inspect.signature(like or function).parameters.values()
-        keywords = frozenset(p.name for p in parameters if p.kind is p.KEYWORD_ONLY)
+        signatures = [inspect.signature(f) for f in (function, like) if f is not None]
+        parameters = [p for signature in signatures for p in signature.parameters.values()]
+        keywords = {p.name: p for p in parameters if p.kind is p.KEYWORD_ONLY}
         for name in names:
             OPERATORS[domain, name] = Operator(function, keywords, since, quantizes)
         return function

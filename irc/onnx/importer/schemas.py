@@ -5,7 +5,7 @@ from functools import cache
 from typing import Any
 
 import onnx
-from onnx import defs, helper
+from onnx import defs, helper, numpy_helper, shape_inference
 
 from irc.core import Tensor
 from irc.errors import ArgumentError, UnsupportedError
@@ -19,10 +19,11 @@ _LITERALS = (int, float, str, tuple)
 
 @cache
 def schema_for(op_type: str, opset: int) -> defs.OpSchema | None:
-    try:
-        return defs.get_schema(op_type, opset, "")
-    except defs.SchemaError:
-        return None
+    """An operator that is used before its first opset, as onnxruntime does, has that meaning."""
+    for version in range(opset, defs.onnx_opset_version() + 1 if opset else 0):
+        if defs.has(op_type, version, ""):
+            return defs.get_schema(op_type, version, "")
+    return None
 
 
 def has_body(schema: Any) -> bool:
@@ -63,9 +64,9 @@ def _tensor_type(dtype: Any) -> str:
     return f"tensor({type_name(TYPE_CODES[dtype])})"
 
 
-def check_input_types(op_type: str, opset: int, inputs: Sequence[Any]) -> None:
+def check_input_types(schema: defs.OpSchema, opset: int, inputs: Sequence[Any]) -> None:
     """ONNX never promotes, so inputs of mixed types are a fault that the core would hide."""
-    formals, bound = _input_types(op_type, opset), dict[str, Any]()
+    formals, bound = _input_types(schema.name, schema.since_version), dict[str, Any]()
     for position, x in enumerate(inputs):
         if isinstance(x, Tensor):
             name, variable, allowed = formals[min(position, len(formals) - 1)]
@@ -80,13 +81,11 @@ def standard_body(
 ) -> Function:
     """The function by which the standard defines the node's operator, for these inputs."""
     schema: Any = schema_for(node.op_type, opset)
+    opset = max(opset, schema.since_version)
     if not all(isinstance(a.value, _LITERALS) for a in attributes.values()):
         raise UnsupportedError("graph and tensor attributes are not supported on this operator")
     if schema.has_context_dependent_function:
-        call = helper.make_node(node.op_type, node.inputs, node.outputs)
-        call.attribute.extend(
-            helper.make_attribute(name, a.value, attr_type=a.kind) for name, a in attributes.items()
-        )
+        call = _message(node, attributes)
         version = _nearest(schema.context_dependent_function_opset_versions, opset)
         data = schema.get_context_dependent_function_with_opset_version(
             version, call.SerializeToString(), [_type_proto(x).SerializeToString() for x in inputs]
@@ -104,6 +103,35 @@ def standard_body(
         if declared.default_value.type:
             function.defaults[name] = read_attribute(declared.default_value, tensors)
     return function
+
+
+def _message(node: Node, attributes: dict[str, Attribute]) -> onnx.NodeProto:
+    message = helper.make_node(node.op_type, node.inputs, node.outputs)
+    message.attribute.extend(
+        helper.make_attribute(name, a.value, attr_type=a.kind) for name, a in attributes.items()
+    )
+    return message
+
+
+def inference_fault(
+    node: Node, opset: int, attributes: dict[str, Attribute], inputs: Sequence[Any]
+) -> str | None:
+    """What ONNX's own shape inference finds wrong with a standard node on these inputs."""
+    schema = None if node.domain else schema_for(node.op_type, opset)
+    if schema is None or not all(isinstance(a.value, _LITERALS) for a in attributes.values()):
+        return None
+    named = {name: x for name, x in zip(node.inputs, inputs, strict=True) if name}
+    small = {
+        name: numpy_helper.from_array(x.value)
+        for name, x in named.items()
+        if isinstance(x, Tensor) and x.value is not None and x.value.size <= 64
+    }
+    types = {name: _type_proto(x) for name, x in named.items()}
+    try:
+        shape_inference.infer_node_outputs(schema, _message(node, attributes), types, small)
+    except (shape_inference.InferenceError, onnx.checker.ValidationError) as error:
+        return " ".join(str(error).rpartition("] ")[2].split())
+    return None
 
 
 def _nearest(versions: Sequence[int], opset: int) -> int:

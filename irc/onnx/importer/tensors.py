@@ -23,7 +23,8 @@ TYPE_CODES = {
     for dtype in dtypes.SUPPORTED
     if not dtypes.is_complex(dtype)
 }
-_DTYPES: dict[int, DType] = {code: dtype for dtype, code in TYPE_CODES.items()}
+DTYPES: dict[int, DType] = {code: dtype for dtype, code in TYPE_CODES.items()}
+STRINGS = np.empty(0, str)
 _MOST_AXES = 32
 _MOST_GROWTH = 4096
 
@@ -34,9 +35,9 @@ def type_name(code: int) -> str:
 
 
 def dtype_for(code: int) -> DType:
-    if code not in _DTYPES:
+    if code not in DTYPES:
         raise UnsupportedError(f"the element type {type_name(code)} is not supported")
-    return _DTYPES[code]
+    return DTYPES[code]
 
 
 def check_filled(shape: Shape, source: Any) -> None:
@@ -62,6 +63,9 @@ class TensorReader:
         return list(self._mapped)
 
     def dense(self, proto: TensorProto) -> NDArray:
+        """Strings are not read. They matter only to a node that needs them, and that is refused."""
+        if proto.data_type == TensorProto.STRING:
+            return STRINGS
         with prefixed(f"tensor {proto.name!r}"):
             dtype, shape = dtype_for(proto.data_type), _checked_shape(proto.dims)
             count = math.prod(shape)
@@ -80,6 +84,8 @@ class TensorReader:
 
     def sparse(self, proto: SparseTensorProto) -> NDArray:
         values, indices = self.dense(proto.values), self.dense(proto.indices)
+        if values is STRINGS:
+            return STRINGS
         shape = _checked_shape(proto.dims)
         check_filled(shape, values)
         dense = np.zeros(shape, values.dtype)

@@ -5,11 +5,8 @@ name, and its values.
 """
 
 import re
-from collections import Counter, defaultdict
-from collections.abc import Iterator, Mapping, Sequence
-
-import numpy as np
-import onnx
+from collections import defaultdict
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 
 from irc import dtypes
 from irc.core.tensor import NDArray
@@ -19,6 +16,7 @@ Use = tuple[Node, int]
 
 RUNNING, SCALAR = "running statistics", "rank-0 constants"
 SETTING, FOLDED = "settings", "buffers and folded constants"
+QUANTIZED = "quantized weights"
 
 _EVERY = range(9)
 _RECURRENT = ("RNN", "GRU", "LSTM")
@@ -36,22 +34,51 @@ _SETTINGS: dict[str, Sequence[int]] = {
     "QLinearMatMul": _EVERY,
     "NegativeLogLikelihoodLoss": (2,),
     "SoftmaxCrossEntropyLoss": (2,),
-    "RotaryEmbedding": (1, 2),
+    "RotaryEmbedding": (1, 2, 3),
+    "GroupQueryAttention": (7, 8),
+    "MatMulNBits": (2, 3),
+    "GatherBlockQuantized": (2,),
+    "DynamicQuantizeMatMul": (2,),
+    "MatMulIntegerToFloat": (2, 3),
+    **dict.fromkeys(("QGemm", "QLinearAdd", "QLinearMul"), _EVERY),
+}
+_BLOCK_SCALES = {"DequantizeLinear": (1,), "MatMulNBits": (2, 3), "GatherBlockQuantized": (2,)}
+_QUANTIZED: dict[str, Sequence[int]] = dict.fromkeys(
+    "DequantizeLinear MatMulInteger ConvInteger QLinearMatMul QLinearConv QGemm MatMulNBits "
+    "GatherBlockQuantized DynamicQuantizeMatMul MatMulIntegerToFloat".split(),
+    _EVERY,
+)
+_SMALLEST_QUANTIZED_VECTOR = 8192  # a shorter one is a zero point for each channel
+# The inputs whose values irc needs before run time.
+_NEEDED_AHEAD: dict[str, Sequence[int]] = {
+    **dict.fromkeys(("Squeeze", "Unsqueeze", "CumSum", "SplitToSequence"), (1,)),
+    **{f"Reduce{name}": (1,) for name in "Sum Mean Max Min Prod L1 L2 LogSumExp".split()},
+    **dict.fromkeys(("Resize", "Upsample", "Dropout"), (1, 2)),
+    "Slice": (3, 4),
+    "Pad": (3,),
 }
 _WEIGHTS: dict[str, Sequence[int]] = {
     **dict.fromkeys(("MatMul", "Gemm", "Einsum"), _EVERY),
     **dict.fromkeys(("Conv", "ConvTranspose", "BatchNormalization", "PRelu"), (1, 2)),
     **dict.fromkeys(_RECURRENT, (1, 2, 3, 7)),
     "DeformConv": (1, 3),
+    **dict.fromkeys(("FusedMatMul", "FusedGemm", "GemmFastGelu"), _EVERY),
+    **dict.fromkeys(("FusedConv", "Attention"), (1, 2)),
+    "EmbedLayerNormalization": (2, 3, 4, 5, 6),
 }
 # An exporter fills these with ones and zeros for a layer that has no scale and bias.
 _WEIGHTS_IF_VARIED: dict[str, Sequence[int]] = {
     **{f"{kind}Normalization": (1, 2) for kind in ("Layer", "Instance", "Group", "RMS")},
+    "SimplifiedLayerNormalization": (1,),
+    **dict.fromkeys(("SkipLayerNormalization", "SkipSimplifiedLayerNormalization"), (2, 3, 4)),
     "Gather": (0,),
 }
 _VIEWS = "Identity Cast CastLike Transpose Reshape Squeeze Unsqueeze Slice Split Expand".split()
 _STATISTIC_NAME = re.compile(r"(running|moving)_(mean|var|variance)$")
-_BUFFER_NAME = re.compile(r"inv_freq$|(cos|sin)_cached?$|(^|[._])mask$")
+_BUFFER_NAME = re.compile(
+    r"inv_freq$|(cos|sin)_cached?$|(^|[._])mask$|Constant(_\d+)?_output_\d+$|^_inlfunc_.*_const_"
+)
+_PARAMETER_NAME = re.compile(r"(^|[._])(weights?|bias|kernel|gamma|beta|[wb](_\d+)?)$")
 _GENERATED_NAME = re.compile(
     r"_?val_\d+|\d+|.*Constant(_\d+)?(_output_\d+)?|const_(fold|axes|starts).*"
     r"|(lifted_tensor|_tensor_constant|scalar_tensor|_to_copy|convert_element_type|masked_fill"
@@ -62,27 +89,12 @@ _GROUP_NORM = ("Add", "Mul", "Reshape", "InstanceNormalization")
 _MASKING = -1e4  # no trained weight is this low
 
 
-def untie_merged_weights(model: onnx.ModelProto) -> None:
-    """Give back their own initializers to weights that PyTorch merged for having equal values.
-
-    Its TorchScript exporter stores one, such as a fresh bias of zeros, and copies it to the others'
-    names with Identity nodes. Trained as one, they would get each other's gradients.
-    """
-    graph = model.graph
-    stored, outputs = {t.name: t for t in graph.initializer}, {y.name for y in graph.output}
-    for position in reversed(range(len(graph.node) if model.producer_name == "pytorch" else 0)):
-        node = graph.node[position]
-        is_copy = node.op_type == "Identity" and re.fullmatch(r"Identity_\d+", str(node.name))
-        if not is_copy or len(node.input) != 1 or len(node.output) != 1:
-            continue
-        (source,), (name,) = node.input, node.output
-        if source in stored and isinstance(name, str) and name not in outputs:
-            graph.initializer.append(stored[source])
-            graph.initializer[-1].name = name
-            del graph.node[position]
+def is_exporters_name(name: str) -> bool:
+    """Whether a tool made the name up, so that it is no parameter's own."""
+    return bool(name.startswith(("onnx::", "/")) or _GENERATED_NAME.fullmatch(name))
 
 
-class _Uses:
+class Uses:
     """Where a value ends up, past nodes that only rearrange it, and inside local functions."""
 
     def __init__(self, model: Definition) -> None:
@@ -97,7 +109,8 @@ class _Uses:
                     self._readers[graph][operand].append((node, position))
         return self._readers[graph][name]
 
-    def of(self, name: str) -> Iterator[Use]:
+    def of(self, name: str, past_gather: bool = False) -> Iterator[Use]:
+        views = [*_VIEWS, "Gather"] if past_gather else _VIEWS
         pending, seen = [(self._model.graph, name)], set()
         while pending:
             if (place := pending.pop()) in seen:
@@ -105,77 +118,100 @@ class _Uses:
             seen.add(place)
             for node, position in self._read_by(*place):
                 if function := self._model.functions.get(node.callee):
-                    pending.append((function.body, function.body.inputs[position]))
-                elif node.op_type == "Concat" or (node.op_type in _VIEWS and position == 0):
+                    formals = function.body.inputs[position : position + 1]
+                    pending += [(function.body, formal) for formal in formals]
+                elif node.op_type == "Concat" or (node.op_type in views and position == 0):
                     pending += [(place[0], output) for output in node.outputs]
                 else:
                     yield node, position
 
 
-def recorded_origins(model: onnx.ModelProto) -> dict[str, bool]:
-    """Whether a tensor is a parameter or was folded from one, where PyTorch's notes say."""
-    notes = {note.key: str(note.value) for note in model.graph.metadata_props}
-    signature = notes.get("pkg.torch.export.ExportedProgram.graph_signature", "")
-    parameters, origins = set(re.findall(r"PARAMETER target='([^']*)'", signature)), {}
-    for value in [*model.graph.value_info, *model.graph.input]:
-        for note in value.metadata_props:
-            if note.key == "pkg.torch.export.graph_signature.InputSpec.kind":
-                origins[value.name] = note.value == "PARAMETER"
-            elif note.key == "pkg.onnxscript.optimizer.folded_from" and parameters:
-                sources = re.findall(r"'([^']*)'", str(note.value))
-                origins[value.name] = not parameters.isdisjoint(sources)
-    return origins
-
-
-def possibly_merged(model: Definition) -> list[str]:
-    """Tensors of one repeated value with several readers. An exporter may have made one of many."""
-    readers = Counter(name for node in model.graph.nodes for name in set(node.reads))
-    return [
-        name
-        for name, value in model.graph.initializers.items()
-        if readers[name] > 1 and value.size > 1 and value.min() == value.max()
-    ]
-
-
-def fixed_tensors(model: Definition, origins: Mapping[str, bool]) -> dict[str, str]:
-    """The float initializers that are not trainable, each with the kind of thing that it is."""
-    uses = _Uses(model)
+def fixed_tensors(model: Definition, origins: Mapping[str, frozenset[str]]) -> dict[str, str]:
+    """The stored floats and quantized weights that are not trainable, each with its kind."""
+    uses, kinds = Uses(model), {}
     makers = {y: n for n in model.graph.nodes if n.op_type in _GROUP_NORM for y in n.outputs}
-    kinds = {
-        name: _kind(name, value, list(uses.of(name)), makers, origins.get(name))
-        for name, value in model.graph.initializers.items()
-        if dtypes.is_float(value.dtype)
-    }
-    return {name: kind for name, kind in kinds.items() if kind}
+    for name, value in model.graph.initializers.items():
+        if dtypes.is_float(value.dtype):
+            found = list(uses.of(name))
+            kind = _kind(name, value, found, makers, origins.get(name))
+            if name in model.from_constants and not kind and not _is_surely_a_weight(name, found):
+                kind = FOLDED
+        else:
+            kind = QUANTIZED if _is_quantized(value, uses.of(name, past_gather=True)) else None
+        if kind:
+            kinds[name] = kind
+    return kinds
+
+
+def fed_tensors(model: Definition, fixed: Mapping[str, str]) -> list[str]:
+    """Of the tensors that are not trainable, those that are never folded into other values.
+
+    Running statistics change, and so may an input that has a default. Quantized weights, and the
+    scales of their blocks, would be stored at full size once folded.
+    """
+    stored, uses = model.graph.initializers, Uses(model)
+    # An exporter that lists every initializer as an input does not mean its constants to change.
+    lists_all = len(model.defaults) == len(stored) - len(model.from_constants) > 1
+
+    def is_fed(name: str) -> bool:
+        kind, value = fixed.get(name), stored[name]
+        if kind in (RUNNING, QUANTIZED):
+            return True
+        if name in model.defaults and not lists_all:
+            return not _used_in(list(uses.of(name)), _NEEDED_AHEAD)
+        return kind == SETTING and value.ndim > 1 and _used_in(list(uses.of(name)), _BLOCK_SCALES)
+
+    return list(filter(is_fed, stored))
+
+
+def _used_in(uses: Iterable[Use], slots: Mapping[str, Sequence[int]]) -> bool:
+    return any(position in slots.get(node.op_type, ()) for node, position in uses)
+
+
+def _is_quantized(value: NDArray, uses: Iterable[Use]) -> bool:
+    if value.ndim < 2 and value.size < _SMALLEST_QUANTIZED_VECTOR:
+        return False
+    is_narrow = dtypes.is_integer(value.dtype) and value.itemsize <= 2
+    return dtypes.is_quantized(value.dtype) or (is_narrow and _used_in(uses, _QUANTIZED))
+
+
+def _is_surely_a_weight(name: str, uses: list[Use]) -> bool:
+    """Most Constant nodes hold constants, so one that holds a weight must show it."""
+    if name.startswith("onnx::"):
+        return _used_in(uses, _WEIGHTS)
+    return bool(_PARAMETER_NAME.search(name)) or _used_in(uses, _WEIGHTS | _WEIGHTS_IF_VARIED)
 
 
 def _kind(
-    name: str, value: NDArray, uses: list[Use], makers: dict[str, Node], is_parameter: bool | None
+    name: str,
+    value: NDArray,
+    uses: list[Use],
+    makers: dict[str, Node],
+    parameters: frozenset[str] | None,
 ) -> str | None:
-    def used_in(slots: Mapping[str, Sequence[int]]) -> bool:
-        return any(position in slots.get(node.op_type, ()) for node, position in uses)
-
-    if _STATISTIC_NAME.search(name) or used_in({"BatchNormalization": (3, 4)}):
+    if _STATISTIC_NAME.search(name) or _used_in(uses, {"BatchNormalization": (3, 4)}):
         return RUNNING
     if not value.ndim:
         return SCALAR
-    if used_in(_SETTINGS) or not value.size:
+    if _used_in(uses, _SETTINGS) or not value.size:
         return SETTING
-    if is_parameter is not None:
-        return None if is_parameter else FOLDED
+    if parameters is not None:
+        return None if parameters else FOLDED
     if _BUFFER_NAME.search(name):
         return FOLDED
-    if used_in(_WEIGHTS):
+    if _used_in(uses, _WEIGHTS):
         return None
     # The TorchScript exporter stores under such a name only what it computed from parameters.
     from_parameters = name.startswith("onnx::")
     if not from_parameters and not _GENERATED_NAME.fullmatch(name):
-        return FOLDED if used_in({"Add": (0, 1), "Where": (1, 2)}) and _masks(value) else None
-    if _masks(value) or used_in(dict.fromkeys(_RECURRENT, (5, 6))):
+        return (
+            FOLDED if _used_in(uses, {"Add": (0, 1), "Where": (1, 2)}) and _masks(value) else None
+        )
+    if _masks(value) or _used_in(uses, dict.fromkeys(_RECURRENT, (5, 6))):
         return FOLDED
     if from_parameters or any(_follows_group_norm(use, makers) for use in uses):
         return None
-    return None if used_in(_WEIGHTS_IF_VARIED) and np.ptp(value) > 0 else FOLDED
+    return None if _used_in(uses, _WEIGHTS_IF_VARIED) and value.min() < value.max() else FOLDED
 
 
 def _masks(value: NDArray) -> bool:

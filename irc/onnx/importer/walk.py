@@ -5,18 +5,29 @@ from dataclasses import dataclass, field, replace
 from typing import Any
 
 from irc import core
-from irc.errors import Error, FormatError, LimitError, UndecidedError, UnsupportedError
+from irc.core.tensor import NDArray
+from irc.errors import (
+    Error,
+    FormatError,
+    InternalError,
+    LimitError,
+    UndecidedError,
+    UnsupportedError,
+)
 from irc.onnx.importer import schemas
 from irc.onnx.importer.graph import Attribute, Function, Graph, Node
 from irc.onnx.importer.operators import OPERATORS
 from irc.onnx.importer.random_source import Noise, refuse
+from irc.onnx.importer.registry import Unavailable, no_strings
+from irc.onnx.importer.straight_through import Levels
+from irc.onnx.importer.tensors import STRINGS
 from irc.support import progress, tree
 
 Tap = Callable[[str, Any], Any]
 
-# The schema cannot say which ranks and attribute values go together. A file that gets those wrong
-# shows up as one of these, in whichever operator first relies on them.
-_MISFITS = (ValueError, TypeError, LookupError, ArithmeticError, AttributeError, RuntimeError)
+# A schema cannot say which ranks and attribute values go together. A file that gets those wrong
+# shows up as one of these, and so does a fault in an operator.
+_FAILURES = (ValueError, TypeError, LookupError, ArithmeticError, AttributeError, RuntimeError)
 
 
 @dataclass(frozen=True)
@@ -26,20 +37,38 @@ class Frame:
     functions: Mapping[tuple[str, str, str], Function]
     opset: int
     noise: Noise
+    levels: Levels | None = None  # where gradients pass through quantizers
     attributes: Mapping[str, Attribute] = field(default_factory=dict)
 
-    def run(self, graph: Graph, given: Mapping[str, Any], tap: Tap | None = None) -> list[Any]:
-        """`tap` may replace each tensor that a node of this graph makes."""
-        values = {name: core.asarray(array) for name, array in graph.initializers.items()}
-        values.update(given)
-        steps = zip(graph.nodes, graph.released, strict=True)
-        for node, released in progress.tracked(steps, len(graph.nodes), "running the nodes"):
-            for name, result in zip(node.outputs, self._checked(node, values), strict=False):
-                if name:
-                    values[name] = tap(name, result) if tap and core.is_array(result) else result
-            for name in released:
-                values.pop(name, None)
-        return [values[name] for name in graph.outputs]
+    def run_main(
+        self,
+        graph: Graph,
+        given: Mapping[str, Any],
+        tap: Tap | None,
+        refused: Mapping[Node, UnsupportedError],
+    ) -> dict[str, Any]:
+        """The outputs by name. One that needs an unsupported node is `Unavailable`.
+
+        `tap` may replace each tensor that a node of this graph makes.
+        """
+        lacking: dict[str, Unavailable] = {}
+
+        def attempt(node: Node, values: Mapping[str, Any]) -> Sequence[Any]:
+            errors = [lacking[k].error for k in node.reads if k in lacking] if lacking else []
+            try:
+                if errors or node in refused:
+                    raise refused.get(node) or errors[0]
+                results = self._checked(node, values)
+            except UnsupportedError as error:
+                results = [Unavailable(error.with_traceback(None))] * len(node.outputs)
+            named = list(zip(node.outputs, results, strict=False))
+            lacking.update((name, y) for name, y in named if isinstance(y, Unavailable))
+            return [tap(k, y) if k and tap and core.is_array(y) else y for k, y in named]
+
+        return dict(zip(graph.outputs, _walk(graph, given, attempt), strict=True))
+
+    def run(self, graph: Graph, given: Mapping[str, Any]) -> list[Any]:
+        return _walk(graph, given, self._checked)
 
     def _checked(self, node: Node, values: Mapping[str, Any]) -> Sequence[Any]:
         inputs = [values[name] if name else None for name in node.inputs]
@@ -50,36 +79,53 @@ class Frame:
             return results
         except UndecidedError as error:  # its advice is for Python code, and not for a file
             fact = str(error).partition(": use ")[0].replace("Python needs", "irc needs")
-            raise UnsupportedError(f"node {node.label} ({node.qualified_type}): {fact}") from error
+            raise UnsupportedError(f"{_subject(node)}: {fact}") from error
         except Error as error:
-            error.args = (f"node {node.label} ({node.qualified_type}): {error}",)
+            error.args = (f"{_subject(node)}: {error}",)
             raise
         except (MemoryError, RecursionError) as error:
-            raise LimitError(f"node {node.label} ({node.qualified_type}) is too big") from error
-        except _MISFITS as error:
-            types = ", ".join(x.describe() for x in inputs if isinstance(x, core.Tensor))
-            raise FormatError(
-                f"node {node.label} ({node.qualified_type}): "
-                f"its attributes and its inputs ({types}) do not fit together"
-            ) from error
+            raise LimitError(f"{_subject(node)} is too big") from error
+        except _FAILURES as error:
+            raise self._blamed(node, inputs, error) from error
+
+    def _blamed(self, node: Node, inputs: list[Any], error: Exception) -> Error:
+        """The file is at fault only if ONNX says so too."""
+        types = ", ".join(x.describe() for x in inputs if isinstance(x, core.Tensor))
+        if fault := schemas.inference_fault(node, self.opset, self._resolved(node), inputs):
+            return FormatError(f"{_subject(node)}: it does not fit its inputs ({types}): {fault}")
+        return InternalError(
+            f"{_subject(node)}: irc failed on its inputs ({types}) with {type(error).__name__}: "
+            f"{error!s:.200}. If onnxruntime runs this model, that is a fault in irc"
+        )
 
     def _apply(self, node: Node, inputs: list[Any], values: Mapping[str, Any]) -> Sequence[Any]:
         attributes = self._resolved(node)
         if node.callee in self.functions:
             return self._call(self.functions[node.callee], inputs, attributes)
-        schemas.check_input_types(node.op_type, self.opset, inputs)
+        opset = self.opset
+        if not node.domain and (schema := schemas.schema_for(node.op_type, opset)):
+            opset = max(opset, schema.since_version)
+            schemas.check_input_types(schema, opset, inputs)
         operator = OPERATORS.get(node.operator)
-        if operator is None or not attributes.keys() <= operator.keywords:
-            body = schemas.standard_body(node, self.opset, attributes, inputs)
+        if operator is None or not attributes.keys() <= operator.keywords.keys():
+            body = schemas.standard_body(node, opset, attributes, inputs)
             return self._call(body, inputs, attributes)
         keywords = {
             name: _Body(self, a.value, values) if isinstance(a.value, Graph) else a.value
             for name, a in attributes.items()
         }
-        supplied = {"opset": self.opset, "output_count": len(node.outputs), "noise": self.noise}
+        supplied = {
+            "opset": opset,
+            "output_count": len(node.outputs),
+            "noise": self.noise,
+            "padding_row": node.padding_row,
+        }
         keywords |= {name: value for name, value in supplied.items() if name in operator.keywords}
-        results = operator.function(*inputs, **keywords)
-        return results if isinstance(results, tuple) else (results,)
+        count = max((k + 1 for k, name in enumerate(node.inputs) if name), default=0)
+        inputs = inputs[:count] if node.domain else inputs
+        if self.levels is not None:
+            return self.levels.apply(node, operator, inputs, keywords)
+        return operator(*inputs, **keywords)
 
     def _resolved(self, node: Node) -> dict[str, Attribute]:
         resolved = {}
@@ -99,6 +145,29 @@ class Frame:
         return frame.run(
             function.body, dict.fromkeys(names) | dict(zip(names, inputs, strict=False))
         )
+
+
+def _subject(node: Node) -> str:
+    return f"node {node.label} ({node.qualified_type})"
+
+
+def _walk(
+    graph: Graph,
+    given: Mapping[str, Any],
+    apply: Callable[[Node, Mapping[str, Any]], Sequence[Any]],
+) -> list[Any]:
+    values = {name: _stored(array) for name, array in graph.initializers.items()}
+    values.update(given)
+    steps = zip(graph.nodes, graph.released, strict=True)
+    for node, released in progress.tracked(steps, len(graph.nodes), "running the nodes"):
+        values.update(zip(node.outputs, apply(node, values), strict=False))
+        for name in released:
+            values.pop(name, None)
+    return [values[name] for name in graph.outputs]
+
+
+def _stored(array: NDArray) -> Any:
+    return no_strings() if array is STRINGS else core.asarray(array)
 
 
 class _Body:

@@ -13,8 +13,12 @@ _COMBINATIONS = {"none": "set", "add": "add", "max": "max", "min": "min", "mul":
 
 
 @onnx_op("Gather")
-def gather(x: Array, indices: Array, *, axis: int = 0) -> Array:
-    return core.take(x, indices, axis)
+def gather(x: Array, indices: Array, *, axis: int = 0, padding_row: int | None = None) -> Array:
+    rows = core.take(x, indices, axis)
+    if padding_row is None or axis != 0 or not dtypes.is_float(x.dtype):
+        return rows
+    is_padding = core.expand_dims(indices == padding_row, range(indices.ndim, rows.ndim))
+    return core.where(is_padding, core.stop_gradient(rows), rows)
 
 
 def _covered(x: Array, indices: Array, axis: int) -> Array:
