@@ -98,6 +98,8 @@ def _dense(cotangent: Cotangent) -> Tensor | None:
 
 def _accumulate(found: dict[Tensor, Cotangent], x: Tensor, new: Cotangent) -> None:
     old = found.get(x)
+    if isinstance(new, Tensor) and is_symbolic_zero(new):
+        return
     if old is None or new is None:
         found[x] = old if new is None else new
     elif isinstance(old, RowTensor) and isinstance(new, RowTensor):

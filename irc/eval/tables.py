@@ -47,6 +47,12 @@ def _primitive(name: str) -> Callable[..., Any]:
     return apply
 
 
+def _spreading(function: Callable[..., Any], signature: Sequence[str]) -> Callable[..., Any]:
+    """A function that ends in `*args`, from its graph, which takes those as one tuple."""
+    count = len(signature) - 1
+    return lambda *args: function(*args[:count], args[count:])
+
+
 def _entry(table: Mapping[str, Any], name: str, kind: str = "function") -> Any:
     if name not in table:
         raise UnsupportedError(f"there is no {kind} {name!r}{did_you_mean(name, table)}")
@@ -59,6 +65,10 @@ def builtin(name: str) -> Any:
             return _entry(functional.FUNCTIONS, rest).__wrapped__
         case ("math", ".", rest):
             return _entry(MATH, rest)
+        case ("core", ".", "vjp"):
+            return core.pullback
+        case ("core", ".", "function"):
+            return _spreading
         case ("core", ".", rest):
             return _primitive(rest)
         case ("ops", ".", rest):

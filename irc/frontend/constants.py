@@ -207,14 +207,15 @@ def _function_value(frame: Frame, function: Function, at: ast.AST) -> Node:
                 f"`{definition.name}` captures `{name}`, which changes after the function is "
                 f"passed on; bind the present value with a default (`{name}={name}`)",
             )
-    if frame.unit.library:
+    only_spreads = definition.vararg and not (definition.keyword_only or definition.kwarg)
+    if frame.unit.library or (only_spreads and not function.defaults):
         return _with_signature(frame, function, at)
     required = [name for name in definition.parameters if name not in function.defaults]
     if not set(required) <= set(definition.positional):
         raise frame.error(
             at,
-            f"`{definition.name}` has *args, **kwargs or keyword-only parameters, so it can be "
-            "called but not passed on or returned; name each parameter, or wrap it in a lambda",
+            f"`{definition.name}` has *args beside defaults, **kwargs or keyword-only parameters, "
+            "so it can be called but not passed on or returned; wrap it in a lambda",
         )
     graph = frame.unit.instance(function, frame)
     if not function.defaults:
@@ -249,6 +250,10 @@ def returned_value(frame: Frame, value: Value, at: ast.AST) -> Node:
             packed = fixed.apply(Builtin("MakeTuple"), *fixed.params)
             fixed.output = fixed.apply(unit.instance(value, frame), packed)
             return Const(fixed)
+    if isinstance(value, Function) and frame.function is unit.getter and value.definition.vararg:
+        raise frame.error(
+            at, "a bprop has *args only where irc knows its operator; name each parameter"
+        )
     return to_node(frame, value, at)
 
 

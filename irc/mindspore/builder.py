@@ -166,7 +166,7 @@ class Builder:
             graph, captures = trace(lambda *xs: CALL.apply(xs, {"callee": callee.inner}), types)
             return self.call("staged.map", self.function(graph, captures), inputs, callee.mapped)
         if not isinstance(callee, Application):
-            return self.compose(callee.expand, *inputs)
+            return callee.save(self, inputs)
         op, flags = callee.operator, callee.arguments.slots.values()
         operands = [
             self.call("staged.weak", x) if weak else x

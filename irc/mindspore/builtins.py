@@ -6,6 +6,8 @@ from typing import Any
 from irc import core
 from irc.core.primitive import with_weakness
 from irc.transforms.batching import map_flat
+from irc.transforms.checkpoint import checkpoint
+from irc.transforms.custom_vjp import saved_rule
 
 
 def _scan(body: Any, carry: Any, xs: Any, length: Any, reverse: bool) -> tuple[Any, ...]:
@@ -34,5 +36,7 @@ FUNCTIONS: dict[str, Callable[..., Any]] = {
     "staged.scan": _scan,
     "staged.while": _while,
     "staged.map": lambda function, inputs, mapped: tuple(map_flat(function, inputs, mapped)),
+    "staged.checkpoint": lambda function, inputs: checkpoint(function)(*inputs),
+    "staged.custom_vjp": saved_rule,
     "staged.weak": lambda x: with_weakness(core.asarray(x), True),
 }

@@ -2,14 +2,14 @@
 
 import copy
 import functools
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from typing import Any
 
 import numpy as np
 
 from irc import core, dims
 from irc.core.primitives.convert import at_boundary
-from irc.errors import ArgumentError, did_you_mean, prefixed
+from irc.errors import ArgumentError, GradientError, did_you_mean, prefixed
 from irc.eval.interpreter import Interpreter
 from irc.ir.nodes import Const, Host, Module
 from irc.ir.scopes import Scopes, uses
@@ -178,3 +178,23 @@ class Rule(Untyped):
             return self._interpreter.call(*args)
         source = self._described({})[0] if self._source is None else self._source
         return self._interpreter.call(Attributes(source, args[:-2], self._overrides), *args)
+
+    def gradients(
+        self, owner: Operator | Mapping[str, Any], inputs: Sequence[Any], out: Any, dout: Any
+    ) -> Sequence[Any]:
+        """One gradient for each input, for the reverse sweep. The rule may lack optional inputs."""
+        count, defaults = len(self.parameters) - 2, getattr(owner, "input_defaults", {})
+        if count > len(inputs) or any(
+            k not in defaults or inputs[k] is not defaults[k] for k in range(count, len(inputs))
+        ):
+            raise GradientError(
+                f"{self.name}: the rule takes {count} inputs, but its operator has {len(inputs)}"
+            )
+        own = [Attributes(owner, inputs)] if self.module.takes_self else []
+        found = self._interpreter.call(*own, *inputs[:count], out, dout)
+        found = found if isinstance(found, tuple | list) else (found,)
+        if len(found) != count:
+            raise GradientError(
+                f"{self.name}: the rule gives {len(found)} gradients for {count} inputs"
+            )
+        return [*found, *[None] * (len(inputs) - count)]

@@ -47,6 +47,12 @@ def map_leaves(function: Callable[[Any], Any], tree: Any) -> Any:
     return unflatten(structure, map(function, found))
 
 
+def filled(template: Any, values: Iterable[Any]) -> Any:
+    """The template with the values in place of its leaves. A None stays, and takes no value."""
+    remaining = iter(values)
+    return map_leaves(lambda leaf: None if leaf is None else next(remaining), template)
+
+
 def count(structure: Structure) -> int:
     return 1 if structure is None else sum(map(count, structure[2]))
 

@@ -19,6 +19,7 @@ from irc.errors import ArgumentError, GradientError
 from irc.support import tree
 from irc.support.files import StrPath
 from irc.transforms.batching import map_batched, map_flat
+from irc.transforms.custom_vjp import differentiating
 from irc.transforms.rules import Rules
 
 Function = Callable[..., Any]
@@ -55,11 +56,6 @@ def _varied(primals: Any, what: str) -> tuple[list[Tensor], Any]:
     return [x for x in args if x is not None], tree.unflatten(structure, args)
 
 
-def _like(template: Any, tensors: Sequence[Any]) -> Any:
-    remaining = iter(tensors)
-    return tree.map_leaves(lambda leaf: None if leaf is None else next(remaining), template)
-
-
 def _as_tensors(result: Any) -> Any:
     return tree.map_leaves(lambda x: core.asarray(x) if core.is_numeric(x) else x, result)
 
@@ -73,7 +69,13 @@ def _realized(values: Any, scope: Scope, known: dict[Tensor, NDArray] | None = N
     )
 
 
-def _split_aux(result: Any, has_aux: bool) -> tuple[Any, Any]:
+def _differentiated(f: Function, args: Sequence[Any], has_aux: bool) -> tuple[Any, Any]:
+    """The output and the aux of a function whose derivative is asked for."""
+    token = differentiating.set(True)
+    try:
+        result = f(*args)
+    finally:
+        differentiating.reset(token)
     if not has_aux:
         return _as_tensors(result), None
     if not isinstance(result, tuple | list) or len(result) != 2:
@@ -119,10 +121,10 @@ def _gradient(
     def body(*args: Any, **kwargs: Any) -> Any:
         partial, selected = _of_some(f, argnums, args, kwargs)
         inputs, primal = _varied(selected, f"an argument in argnums={argnums}")
-        loss, aux = _split_aux(partial(primal), has_aux)
+        loss, aux = _differentiated(partial, [primal], has_aux)
         _check_loss(loss)
         found = cotangents([loss], [core.ones_like(loss)], inputs, Rules(rules))
-        return finish(loss, aux, _like(selected, or_zeros(found, inputs)))
+        return finish(loss, aux, tree.filled(selected, or_zeros(found, inputs)))
 
     return _transformed("grad", f, body)
 
@@ -171,7 +173,7 @@ def vjp(f: Function, *primals: Any, has_aux: bool = False, rules: Folders = None
     known: dict[Tensor, NDArray] = {}
     with Scope() as scope:
         inputs, varied = _varied(tree.map_leaves(_copied, primals), "a primal")
-        out, aux = _split_aux(f(*varied), has_aux)
+        out, aux = _differentiated(f, varied, has_aux)
         effects = scope.effects
         # The inputs are computed too, since a rule may need one that the output does not.
         value, aux, _ = _realized((out, aux, inputs), scope, known)
@@ -180,7 +182,7 @@ def vjp(f: Function, *primals: Any, has_aux: bool = False, rules: Folders = None
         with Scope() as backward:
             outputs, seeds = _matched(out, cotangent, "the cotangent")
             flat = or_zeros(cotangents(outputs, seeds, inputs, library, effects), inputs)
-            found = _realized(_like(primals, flat), backward, dict(known))
+            found = _realized(tree.filled(primals, flat), backward, dict(known))
         return found if _is_traced(primals, cotangent) else unwrap(found, (primals, cotangent))
 
     if not _is_traced(primals):
@@ -220,7 +222,7 @@ def jvp(
     def body(primals: Any, tangents: Any) -> Any:
         inputs, varied = _varied(primals, "a primal")
         _, directions = _matched(varied, tangents, "the tangent")
-        out, aux = _split_aux(f(*varied), has_aux)
+        out, aux = _differentiated(f, varied, has_aux)
         outputs = [y for y in tree.leaves(out) if isinstance(y, Tensor)]
         pushed = iter(_pushed(outputs, inputs, directions, Rules(rules)))
         tangent = tree.map_leaves(lambda y: next(pushed) if isinstance(y, Tensor) else None, out)
@@ -238,7 +240,7 @@ def jacobian(
         library = Rules(rules)
         partial, selected = _of_some(f, argnums, args, kwargs)
         inputs, primal = _varied(selected, f"an argument in argnums={argnums}")
-        out, aux = _split_aux(partial(primal), has_aux)
+        out, aux = _differentiated(partial, [primal], has_aux)
 
         effects = Scope.since(inputs).effects
 
@@ -253,7 +255,7 @@ def jacobian(
                 [True],
             )
             pairs = zip(rows, inputs, strict=True)
-            return _like(selected, [core.reshape(row, y.shape + x.shape) for row, x in pairs])
+            return tree.filled(selected, [core.reshape(row, y.shape + x.shape) for row, x in pairs])
 
         found = tree.map_leaves(blocks, out)
         return (found, aux) if has_aux else found

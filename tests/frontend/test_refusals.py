@@ -43,7 +43,7 @@ BODIES = [
     ("helper(1, bb=1) #", "did you mean 'b'"),
     ("helper(**x) #", "each keyword"),
     ("len(x, x) #", "cannot take 2"),
-    ("helper(many) #", "wrap it in a lambda"),
+    ("helper(lambda *xs, k: xs) #", "wrap it in a lambda"),
     ("@helper #\ndef f(): pass", "takes no decorator"),
     # Python would show these changes through a second name.
     ("a = []\nb = a\na.append(1) #\nreturn b", "through `b`"),
