@@ -243,6 +243,8 @@ def _with_signature(frame: Frame, function: Function, at: ast.AST) -> Node:
 def returned_value(frame: Frame, value: Value, at: ast.AST) -> Node:
     """As `to_node`, but a getter may return a function of `*args` if its operator is known."""
     unit = frame.unit
+    if isinstance(value, Static) and frame.function is unit.getter:
+        value = as_function(unit, value.value) or value
     if isinstance(value, Function) and frame.function is unit.getter and unit.rule_arity:
         definition = value.definition
         if definition.parameters == [definition.vararg]:

@@ -1,4 +1,4 @@
-"""Map, HyperMap, MultitypeFuncGraph and GradOperation, as Python, compiled, and in a rule's file."""
+"""Map, HyperMap, MultitypeFuncGraph and GradOperation: as Python, compiled, and in a rule."""
 
 import numpy as np
 import pytest
@@ -73,7 +73,9 @@ def test_the_gradients_of_weights():
     specs, name = model.inputs.values(), model.trainable[0]
     xs = [np.ones([n if isinstance(n, int) else 2 for n in s.shape], s.dtype) for s in specs]
     (got,) = P.GradOperation(get_by_list=True)(model, [name])(*xs)
-    want = irc.grad(lambda w: sum(y.sum() for y in leaves(model(*xs, **{name: w}))))(model.weights[name])
+    want = irc.grad(lambda w: sum(y.sum() for y in leaves(model(*xs, **{name: w}))))(
+        model.weights[name]
+    )
     np.testing.assert_allclose(got, want, rtol=1e-6)
 
 

@@ -58,7 +58,9 @@ def test_a_saved_scan_takes_any_length(tmp_path, args, suffix):
 
 
 def test_a_length_in_place_of_rows():
-    carry, ys = irc.scan(lambda c, _: ((c[1], c[0] + c[1]), {"n": c[0], "no": None}), (0, 1), None, 6)
+    carry, ys = irc.scan(
+        lambda c, _: ((c[1], c[0] + c[1]), {"n": c[0], "no": None}), (0, 1), None, 6
+    )
     np.testing.assert_equal((carry, ys), ((8, 13), {"n": [0, 1, 1, 2, 3, 5], "no": None}))
     assert type(ys["n"]) is np.ndarray
 
