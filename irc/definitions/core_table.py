@@ -1,7 +1,7 @@
 """The core: the functions that a runtime must implement."""
 
 _LANGUAGE = """MakeTuple make_list make_dict make_slice make_range TupleGetItem Switch Depend
-Partial getattr isinstance is_ raise unpack_call while_loop unbound ellipsis len getitem setitem
+Partial getattr isinstance is_ is_not raise unpack_call while_loop unbound ellipsis len getitem setitem
 unpack iterable format logical_not in zip core.record core.function core.vjp bool int float complex
 str tuple list dict slice Tensor core.dtype add sub mul div floordiv mod pow negative equal
 not_equal less less_equal bitwise_and bitwise_or bitwise_xor F.asarray F.result_type

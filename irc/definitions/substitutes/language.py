@@ -93,7 +93,6 @@ BUILTINS: dict[str, Function] = {
     "greater_equal": lambda a, b: b <= a,
     "hasattr": lambda value, name: getattr(value, name, _ABSENT) is not _ABSENT,
     "invert": lambda x: core.invert(x) if isinstance(x, Tensor) else -1 - x,
-    "is_not": lambda a, b: not a is b,  # noqa: E714
     "left_shift": lambda x, bits: x * 2**bits,
     "matmul": core.matmul,
     "max": lambda *values: _extreme(values, lambda a, b: b < a),
