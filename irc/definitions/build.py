@@ -60,7 +60,7 @@ class Builder:
                 if cls := find_operator(name):
                     self.operators[name] = self._operator(cls)
                     found.update(self.operators[name].calls)
-            for name in sorted(wanted.functions - CORE.keys()):
+            for name in sorted(wanted.functions - CORE):
                 self.functions[name] = self._function(name)
                 found.update(self.functions[name].calls)
             for member in seen.members | found.members:
