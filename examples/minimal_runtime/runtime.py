@@ -171,6 +171,7 @@ _OWN_MEMBERS: list[tuple[Any, tuple[str, ...]]] = [
 _TYPE_NAMES: list[tuple[Any, str]] = [
     ((Tensor, *NUMBERS), "Tensor"),
     ((tuple, list, range), "tuple"),
+    (np.dtype, "dtype"),
     (dict, "dict"),
     (str, "str"),
 ]

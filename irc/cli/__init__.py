@@ -25,6 +25,7 @@ SUMMARIES = {
     "update-weights": "Write trained weights back into a model.",
     "verify": "Check rules against finite differences.",
     "ops": "List operators and what each supports.",
+    "vectors": "Write inputs and results to test another runtime with.",
 }
 
 

@@ -4,6 +4,7 @@ from collections import namedtuple
 from collections.abc import Callable, Iterator, Sequence
 from inspect import Parameter, Signature
 from pathlib import Path
+from types import SimpleNamespace
 from typing import Any
 
 import numpy as np
@@ -122,8 +123,8 @@ def rule_rows(folder: Path, name: str, dtype: str) -> Iterator[Row]:
             operator: Any = cls(**sample.attributes)
             out = operator(*inputs)
         elif primitive:
-            operator = sample.attributes
-            out = public(primitive.__call__)(*inputs, **operator)
+            operator = SimpleNamespace(**sample.attributes)
+            out = public(primitive.__call__)(*inputs, **sample.attributes)
             out = tuple(out) if primitive.multiple else out
             inputs = (inputs,) if primitive.variadic else inputs
         dout = _cotangent(out)

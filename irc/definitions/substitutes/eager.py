@@ -214,6 +214,7 @@ SUBSTITUTES: dict[Any, Any] = {
     dtypes.as_dtype: _dtype,
     dtypes.finfo: limits,
     dtypes.finite_range: lambda dtype: limits(dtype)[:2],
+    dtypes.join: lambda a, b: core.result_type(cast(0, a), cast(0, b)),
     dtypes.kind: lambda dtype: dtype.kind,
     is_symbolic_zero: lambda x: False,
     known_sizes: lambda x: None,

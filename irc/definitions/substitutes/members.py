@@ -101,6 +101,7 @@ MEMBERS: dict[str, dict[str, Any]] = {
         **_methods({"concrete": lambda x, need="": x, "describe": lambda x: f"{x}"}),
         "value": lambda x: x,
     },
+    "dtype": {"type": lambda dtype: dtype},
     "tuple": _methods(
         {
             "__getitem__": lambda items, key: items[key],

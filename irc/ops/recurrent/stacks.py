@@ -153,12 +153,14 @@ def _stack_operator(name: str, cell: _Cell) -> Callable[[Callable[..., Any]], An
         inspect.Parameter(field.name, inspect.Parameter.KEYWORD_ONLY, annotation=field.type)
         for field in fields(_Stack)[1:]
     ]
+    keys = [parameter.name for parameter in shared]
 
     def define(function: Callable[..., Any]) -> Any:
         @functools.wraps(function)
         def body(*inputs: Any, **attributes: Any) -> Any:
-            stack = _Stack(cell, *(attributes.pop(parameter.name) for parameter in shared))
-            return function(stack, *inputs, **attributes)
+            stack = _Stack(cell, *(attributes[key] for key in keys))
+            others = {key: value for key, value in attributes.items() if key not in keys}
+            return function(stack, *inputs, **others)
 
         _, *own = inspect.signature(function).parameters.values()
         ordered = sorted([*shared, *own], key=lambda parameter: parameter.kind)
