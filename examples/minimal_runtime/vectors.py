@@ -80,7 +80,10 @@ def check(runtime: Runtime, row: Row) -> None:
         assert getattr(got, "weak", None) == getattr(want, "weak", None), "its weakness differs"
     else:
         attributes = {key: decode(runtime, value) for key, value in row["attributes"].items()}
-        operator, inputs = runtime.operator(row["name"], **attributes), decode(runtime, row["inputs"])
+        operator, inputs = (
+            runtime.operator(row["name"], **attributes),
+            decode(runtime, row["inputs"]),
+        )
         if "dout" in row:
             out, dout = decode(runtime, row["out"]), decode(runtime, row["dout"])
             got = runtime.gradients(operator, inputs, out, dout)

@@ -45,7 +45,9 @@ def command(
         load_definitions(defs)
     folder = rules or library_folder("generated")
     ruled = ruled_operators(folder)
-    defined = [name for name in sorted(operators()) if (folder / operator_definition(name)).exists()]
+    defined = [
+        name for name in sorted(operators()) if (folder / operator_definition(name)).exists()
+    ]
     if not ruled:
         raise Error(f"{folder}: it holds no rule file; run `irc export` first")
     for name in names:

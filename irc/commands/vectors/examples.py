@@ -44,7 +44,10 @@ EXAMPLES: dict[str, list[Case]] = {
     "core.dtype": [case("uint8"), case(_INT32), case(Class("float")), case(Class("bool"))],
     "F.asarray": [case(1), case(0.5), case(True), case(()), case([(1, 2.5), (3, 4)])],
     "F.result_type": [*_PROMOTIONS, case(_FLAGS, 1), case(normal(1), 1j), case(1, 2.0)],
-    "core.with_weakness": [case(np.array(2.0), True), case(Call(Builtin("F.asarray"), (1,)), False)],
+    "core.with_weakness": [
+        case(np.array(2.0), True),
+        case(Call(Builtin("F.asarray"), (1,)), False),
+    ],
     "isinstance": [
         case(True, Class("int")),
         case(1, (Class("float"), Class("str"))),
@@ -160,7 +163,9 @@ EXAMPLES: dict[str, list[Case]] = {
     "core.CoreLayerNorm": [case(normal(2, 4), normal(4), normal(4), epsilon=0.01)],
     "core.CoreMatMul": [case(normal(2, 1, 2, 3), normal(3, 3, 2))],
     "core.CoreSolve": [case(_SPD, normal(3, 2))],
-    **each("core.CoreDeterminant core.CoreCofactors", [case(normal(2, 3, 3)), case(np.ones((2, 2)))]),
+    **each(
+        "core.CoreDeterminant core.CoreCofactors", [case(normal(2, 3, 3)), case(np.ones((2, 2)))]
+    ),
     **each("core.CoreCholesky core.CoreEigh", [case(_SPD)]),
     "core.CoreEig": [case(np.array([[1.0, -2], [3, 0.5]]))],
     "core.CoreSvd": [case(normal(3, 2), full=flag) for flag in (False, True)],

@@ -53,7 +53,9 @@ def _as_definitions_have_them() -> dict[str, Any]:
     primitives = {"core.Select": core.where, "core.Complex": core.make_complex}
     primitives |= {"core.Abs": core.absolute, "core.ComplexAbs": core.absolute}
     primitives |= {"core.Real": core.real, "core.Imag": core.imag, "core.Conj": core.conj}
-    promoting = [f for f in [*vars(core).values(), *vars(fused).values()] if hasattr(f, "primitive")]
+    promoting = [
+        f for f in [*vars(core).values(), *vars(fused).values()] if hasattr(f, "primitive")
+    ]
     return {
         **{f"core.{f.primitive.name}": f for f in promoting if callable(f)},
         **primitives,
