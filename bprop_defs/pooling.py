@@ -60,13 +60,19 @@ def get_bprop_max_pool_with_argmax(self):
 @bprop_getters.register(P.FractionalAvgPool)
 def get_bprop_fractional_avg_pool(self):
     gradient = P.FractionalAvgPoolGrad(self.overlapping)
-    return lambda x, out, dout: (gradient(x.shape, dout[0], out[1], out[2]),)
+    return lambda x, step, out, dout: (
+        gradient(x.shape, dout[0], out[1], out[2]),
+        F.zeros_like(step),
+    )
 
 
 @bprop_getters.register(P.FractionalMaxPool)
 def get_bprop_fractional_max_pool(self):
     gradient = P.FractionalMaxPoolGrad(self.overlapping)
-    return lambda x, out, dout: (gradient(x, out[0], dout[0], out[1], out[2]),)
+    return lambda x, step, out, dout: (
+        gradient(x, out[0], dout[0], out[1], out[2]),
+        F.zeros_like(step),
+    )
 
 
 @bprop_getters.register(P.AvgPool3D)

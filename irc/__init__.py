@@ -48,10 +48,11 @@ providers.built_in_rules = lambda: import_module("irc.transforms.rules").Rules()
 
 
 def __getattr__(name: str) -> "Any":
+    if name not in _HOMES and name not in _MODULES:
+        raise AttributeError(f"module 'irc' has no attribute {name!r}")
+    import_module("irc.numpy")  # whoever is handed a traced array may pass it to NumPy
     if name in _MODULES:
         return import_module(f"irc.{name}")
-    if name not in _HOMES:
-        raise AttributeError(f"module 'irc' has no attribute {name!r}")
     value = globals()[name] = getattr(import_module(_HOMES[name]), name)
     return value
 

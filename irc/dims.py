@@ -68,7 +68,7 @@ Terms = dict[tuple[Atom, ...], int]
 
 
 class Dim:
-    """Arithmetic that leaves the integers is added in `irc.core.methods`."""
+    """Arithmetic that leaves the integers is added in `irc.core.protocols`."""
 
     __slots__ = ("key", "terms")
     __array_ufunc__ = None

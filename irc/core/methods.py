@@ -1,47 +1,68 @@
-"""Python's operators and NumPy's methods on tensors. Importing this module installs them."""
+"""What Python's operators and NumPy's basic methods mean on tensors. Files may call these too."""
 
 import math
-import operator
 from collections.abc import Callable
-from typing import Any
 
-import numpy as np
+from numpy.typing import DTypeLike
 
-from irc.core.control import truth
-from irc.core.primitive import with_weakness
+from irc import dims, dtypes
+from irc.core.primitive import known_sizes, with_weakness
 from irc.core.primitives import elementwise as ew
 from irc.core.primitives import reductions, shapes
-from irc.core.primitives.convert import asarray, cast, is_numeric
-from irc.core.subscripts import getitem
-from irc.core.tensor import Array, NDArray, Tensor
-from irc.dims import Dim
-from irc.errors import UnsupportedError
+from irc.core.primitives.convert import asarray, cast, result_type
+from irc.core.primitives.shapes import Axes
+from irc.core.tensor import Array, Tensor
+from irc.errors import ArgumentError, UnsupportedError
+
+Function = Callable[..., Array]
 
 
-def _power(x: Array, y: Array) -> Array:
-    return ew.square(x) if type(y) is int and y == 2 else ew.power(x, y)
+def _may_be_negative(exponent: Tensor) -> bool:
+    if exponent.value is not None:
+        return bool((exponent.value < 0).any())
+    sizes = known_sizes(exponent)
+    return sizes is not None and not all(map(dims.is_never_negative, sizes.flat))
 
 
-def _scaled(combine: Callable[..., Array]) -> Callable[..., Array]:
-    return lambda x, bits: combine(x, with_weakness(cast(ew.power(2, bits), "int64"), True))
+def _power(x: Array, y: Array) -> Tensor:
+    if type(y) is int and y == 2:
+        return ew.square(x)
+    x, y = asarray(x), asarray(y)
+    if x.weak and y.weak and dtypes.is_integer(result_type(x, y)) and _may_be_negative(y):
+        x = with_weakness(cast(x, dtypes.FLOAT64), True)  # in Python, 2 ** -1 is 0.5
+    return ew.power(x, y)
 
 
-_ARITHMETIC: dict[str, Callable[..., Array]] = {
+def _shift(combine: Function) -> Function:
+    def shift(x: Array, bits: Array) -> Tensor:
+        x, bits = asarray(x), asarray(bits)
+        dtype = result_type(x, bits)
+        if not dtypes.is_integer(dtype):
+            raise ArgumentError(f"only integers can be shifted, got {dtype}")
+        wide = dtype if dtype.itemsize == 8 else dtypes.INT64
+        shifted = combine(cast(x, wide), ew.power(2, cast(bits, wide)))
+        return with_weakness(cast(shifted, dtype), x.weak and bits.weak)
+
+    return shift
+
+
+ARITHMETIC: dict[str, Function] = {
     "add": ew.add,
     "sub": ew.subtract,
     "mul": ew.multiply,
     "truediv": ew.divide,
     "floordiv": ew.floor_divide,
     "mod": ew.floor_mod,
+    "divmod": lambda x, y: (ew.floor_divide(x, y), ew.floor_mod(x, y)),
     "pow": _power,
     "matmul": reductions.matmul,
     "and": ew.bitwise_and,
     "or": ew.bitwise_or,
     "xor": ew.bitwise_xor,
-    "lshift": _scaled(ew.multiply),
-    "rshift": _scaled(ew.floor_divide),
+    "lshift": _shift(ew.multiply),
+    "rshift": _shift(ew.floor_divide),
 }
-_COMPARISONS = {
+COMPARISONS: dict[str, Function] = {
     "eq": ew.equal,
     "ne": ew.not_equal,
     "lt": ew.less,
@@ -51,161 +72,156 @@ _COMPARISONS = {
 }
 
 
-def _binary(function: Callable[..., Array], *, reflected: bool = False) -> Callable[..., Any]:
-    def method(self: Any, other: Any) -> Any:
-        if not is_numeric(other):
-            return NotImplemented
-        return function(other, self) if reflected else function(self, other)
+def _no_out(out: object) -> None:
+    if out is not None:
+        raise UnsupportedError("`out` cannot be traced; leave it out, and use the result")
+
+
+def _is_flag(value: object) -> bool:
+    """Whether the argument after `axis` is `keepdims`, as in MindSpore, and not NumPy's."""
+    return isinstance(value, int)
+
+
+def flatten(x: Array, order: str = "C") -> Tensor:
+    return reshape(x, math.prod(asarray(x).shape), order=order)
+
+
+def reshape(x: Array, *shape: Axes, order: str = "C") -> Tensor:
+    sizes = shape[0] if len(shape) == 1 else shape
+    if order == "F":
+        return shapes.transpose(shapes.reshape(shapes.transpose(x), shapes.as_shape(sizes)[::-1]))
+    if order != "C":
+        raise UnsupportedError(
+            f"a traced array has no memory layout: use 'C' or 'F', not {order!r}"
+        )
+    return shapes.reshape(x, sizes)
+
+
+def _transpose(x: Array, *axes: Axes) -> Tensor:
+    return shapes.transpose(x, axes[0] if len(axes) == 1 else axes or None)
+
+
+def accumulating(x: Array, dtype: DTypeLike | None = None) -> Tensor:
+    """x in the dtype in which NumPy sums it: narrow integers become 64 bits wide."""
+    x = asarray(x)
+    if dtype is None and dtypes.kind(x.dtype) in "biu" and x.dtype.itemsize < 8:
+        dtype = "uint64" if dtypes.kind(x.dtype) == "u" else "int64"
+    return x if dtype is None else cast(x, dtype)
+
+
+def _accumulation(reduce: Function, widen: Function) -> Function:
+    def method(
+        x: Array,
+        axis: Axes = None,
+        dtype: DTypeLike | None = None,
+        out: None = None,
+        keepdims: bool = False,
+    ) -> Tensor:
+        _no_out(out)
+        if _is_flag(dtype):
+            dtype, keepdims = None, bool(dtype)
+        result = reduce(widen(x, dtype), axis, keepdims)
+        return result if dtype is None else cast(result, dtype)
 
     return method
 
 
-def _spread(function: Callable[..., Array]) -> Callable[..., Array]:
-    """A method that takes its sizes or axes one by one, or as a sequence."""
-    return lambda x, *items: function(x, items[0] if len(items) == 1 else items or None)
+def _selection(reduce: Function) -> Function:
+    def method(x: Array, axis: Axes = None, out: None = None, keepdims: bool = False) -> Tensor:
+        if _is_flag(out):
+            out, keepdims = None, bool(out)
+        _no_out(out)
+        return reduce(x, axis, keepdims)
+
+    return method
 
 
-def _flatten(x: Array) -> Array:
-    return shapes.reshape(x, math.prod(x.shape))
+def _position(function: Function) -> Function:
+    def position(x: Array, axis: int | None, keepdims: bool) -> Tensor:
+        if axis is not None:
+            return function(x, axis, keepdims)
+        found = function(flatten(x), 0)
+        return shapes.reshape(found, (1,) * asarray(x).ndim) if keepdims else found
+
+    return _selection(position)
 
 
-def _position(function: Callable[..., Array]) -> Callable[..., Array]:
-    return lambda x, axis=None, keepdims=False: (
-        function(_flatten(x), 0) if axis is None else function(x, axis, keepdims)
-    )
+total = _accumulation(reductions.reduce_sum, accumulating)
+product = _accumulation(reductions.reduce_prod, accumulating)
+mean = _accumulation(reductions.reduce_mean, lambda x, dtype: cast(x, dtype) if dtype else x)
+argmax, argmin = _position(reductions.argmax), _position(reductions.argmin)
 
 
-def _dot(a: Array, b: Array) -> Array:
+def cumsum(
+    x: Array, axis: int | None = None, dtype: DTypeLike | None = None, out: None = None
+) -> Tensor:
+    _no_out(out)
+    x = accumulating(x, dtype)
+    return reductions.cumsum(flatten(x), 0) if axis is None else reductions.cumsum(x, axis)
+
+
+def clip(x: Array, min: Array = None, max: Array = None, out: None = None) -> Tensor:
+    _no_out(out)
+    if min is None:
+        return asarray(x) if max is None else ew.where(ew.greater(x, max), max, x)
+    return ew.where(ew.less(x, min), min, x) if max is None else ew.clip(x, min, max)
+
+
+def around(x: Array, decimals: int = 0) -> Tensor:
+    x, decimals = asarray(x), shapes.as_int(decimals, "decimals")
+    if ew.is_complex(x):
+        return ew.make_complex(around(ew.real(x), decimals), around(ew.imag(x), decimals))
+    is_float, scale = dtypes.is_float(x.dtype), 10.0 ** abs(decimals)
+    if decimals >= 0:
+        return ew.round_even(x * scale) / scale if is_float else x
+    wide = x if is_float else cast(x, dtypes.FLOAT64)
+    return cast(ew.round_even(wide / scale) * scale, x.dtype)
+
+
+def dot(a: Array, b: Array) -> Tensor:
     a, b = asarray(a), asarray(b)
-    if b.ndim > 2:
-        raise UnsupportedError("dot takes a second operand of rank 2 at most; use @")
-    return reductions.matmul(a, b) if a.ndim and b.ndim else ew.multiply(a, b)
+    if not a.ndim or not b.ndim:
+        return ew.multiply(a, b)
+    if b.ndim <= 2:
+        return reductions.matmul(a, b)
+    inner, *outer = (columns := shapes.moveaxis(b, -2, 0)).shape
+    result = reductions.matmul(a, shapes.reshape(columns, (inner, math.prod(outer))))
+    return shapes.reshape(result, (*a.shape[:-1], *outer))
 
 
-METHODS: dict[str, Callable[..., Any]] = {
-    "astype": cast,
-    "reshape": _spread(shapes.reshape),
-    "transpose": _spread(shapes.transpose),
+def _astype(x: Array, dtype: DTypeLike, *, copy: bool = True) -> Tensor:
+    return cast(x, dtype)
+
+
+METHODS: dict[str, Function] = {
+    "astype": _astype,
+    "reshape": reshape,
+    "transpose": _transpose,
     "swapaxes": shapes.swapaxes,
     "squeeze": shapes.squeeze,
     "expand_dims": shapes.expand_dims,
-    "flatten": _flatten,
-    "ravel": _flatten,
-    "copy": lambda x: x,
-    "sum": reductions.reduce_sum,
-    "mean": reductions.reduce_mean,
-    "prod": reductions.reduce_prod,
-    "max": reductions.reduce_max,
-    "min": reductions.reduce_min,
-    "any": reductions.reduce_any,
-    "all": reductions.reduce_all,
-    "argmax": _position(reductions.argmax),
-    "argmin": _position(reductions.argmin),
-    "cumsum": lambda x, axis=None: reductions.cumsum(_flatten(x) if axis is None else x, axis or 0),
-    "clip": ew.clip,
+    "flatten": flatten,
+    "ravel": flatten,
+    "copy": lambda x, order="C": x,
+    "sum": total,
+    "mean": mean,
+    "prod": product,
+    "max": _selection(reductions.reduce_max),
+    "min": _selection(reductions.reduce_min),
+    "any": _selection(reductions.reduce_any),
+    "all": _selection(reductions.reduce_all),
+    "argmax": argmax,
+    "argmin": argmin,
+    "cumsum": cumsum,
+    "clip": clip,
     "conj": ew.conj,
     "abs": ew.absolute,
-    "dot": _dot,
+    "dot": dot,
 }
-PROPERTIES: dict[str, Callable[..., Any]] = {
+PROPERTIES: dict[str, Function] = {
     "T": shapes.transpose,
     "mT": lambda x: shapes.swapaxes(x, -1, -2),
     "real": ew.real,
     "imag": ew.imag,
     "size": lambda x: math.prod(x.shape),
 }
-
-_SAME_NAME = (
-    "add subtract multiply divide floor_divide fmod negative absolute sign floor ceil trunc exp "
-    "expm1 log log1p sqrt square reciprocal sin cos tan sinh cosh tanh maximum minimum equal "
-    "not_equal less less_equal greater greater_equal logical_and logical_or logical_not isnan "
-    "isinf isfinite bitwise_and bitwise_or bitwise_xor invert where clip real imag"
-)
-_NUMPY: dict[str, Callable[..., Any]] = {
-    **{name: getattr(ew, name) for name in _SAME_NAME.split()},
-    **{f"arc{name}": getattr(ew, f"a{name}") for name in "sin cos tan sinh cosh tanh tan2".split()},
-    **{name: getattr(shapes, name) for name in "stack moveaxis broadcast_to flip tile".split()},
-    **{name: getattr(shapes, name) for name in ("zeros_like", "ones_like", "full_like")},
-    **METHODS,
-    "reshape": shapes.reshape,
-    "transpose": lambda x, axes=None: shapes.transpose(x, axes),
-    "concatenate": shapes.concat,
-    "conjugate": ew.conj,
-    "matmul": reductions.matmul,
-    "power": _power,
-    "remainder": ew.floor_mod,
-    "rint": ew.round_even,
-    "shape": lambda x: x.shape,
-    "ndim": lambda x: x.ndim,
-}
-
-
-def _from_numpy(function: Any, args: Any, kwargs: dict[str, Any], method: str = "__call__") -> Any:
-    ours = _NUMPY.get(function.__name__)
-    unknown = set(kwargs) - {"axis", "axes", "keepdims", "shape"}
-    if ours is None or method != "__call__" or unknown or "linalg" in str(function.__module__):
-        raise UnsupportedError(
-            f"this use of numpy.{function.__name__} cannot be traced; use irc.functional or irc.ops"
-        )
-    return ours(*args, **kwargs)
-
-
-def _array(x: Tensor, dtype: Any = None, copy: bool | None = None) -> NDArray:
-    return np.array(x.concrete(), dtype, copy=copy)
-
-
-def _refuse_assignment(x: Tensor, key: Any, value: Any) -> None:
-    raise UnsupportedError(
-        "a traced array cannot be changed in place; use F.where, or compile with @irc.function"
-    )
-
-
-def _length(x: Tensor) -> int:
-    if not x.shape:
-        raise TypeError("a 0-d array has no length")
-    return operator.index(x.shape[0])
-
-
-def _install() -> None:
-    members: dict[str, Any] = {
-        **METHODS,
-        **{name: property(getter) for name, getter in PROPERTIES.items()},
-        **{f"__{name}__": _binary(f) for name, f in (_ARITHMETIC | _COMPARISONS).items()},
-        **{f"__r{name}__": _binary(f, reflected=True) for name, f in _ARITHMETIC.items()},
-        "__neg__": ew.negative,
-        "__pos__": lambda x: x,
-        "__abs__": ew.absolute,
-        "__invert__": ew.invert,
-        "__getitem__": getitem,
-        "__setitem__": _refuse_assignment,
-        "__len__": _length,
-        "__iter__": lambda x: iter(shapes.unstack(x)),
-        "__bool__": lambda x: bool(truth(x).concrete("the truth of a condition")),
-        "__index__": lambda x: shapes.as_int(x, "an integer"),
-        "__int__": lambda x: int(x.item()),
-        "__float__": lambda x: float(x.item()),
-        "item": lambda x: x.concrete("a number").item(),
-        "tolist": lambda x: x.concrete().tolist(),
-        "__array__": _array,
-        "__array_ufunc__": lambda _, ufunc, method, *args, **kwargs: _from_numpy(
-            ufunc, args, kwargs, method
-        ),
-        "__array_function__": lambda _, function, types, args, kwargs: _from_numpy(
-            function, args, kwargs
-        ),
-        "_stack_with": lambda x, others: shapes.stack([x, *others]),
-    }
-    for name, member in members.items():
-        setattr(Tensor, name, member)
-    # Past the integers, an unknown size is a weak scalar tensor.
-    size_members: dict[str, Any] = {
-        "_beyond_integers": lambda size, name, other: getattr(asarray(size), name)(other),
-        "__truediv__": members["__truediv__"],
-        "__rtruediv__": members["__rtruediv__"],
-        "__rpow__": members["__rpow__"],
-    }
-    for name, member in size_members.items():
-        setattr(Dim, name, member)
-
-
-_install()

@@ -5,8 +5,8 @@ from typing import Any
 
 from irc import dims, dtypes
 from irc.core.primitive import known_sizes
-from irc.core.primitives.convert import asarray, cast
-from irc.core.primitives.elementwise import maximum, minimum, where
+from irc.core.primitives.convert import asarray, at_boundary, cast
+from irc.core.primitives.elementwise import maximum, minimum, negative, where
 from irc.core.primitives.indexing import flat_positions, flatnonzero, scatter_along, take
 from irc.core.primitives.shapes import (
     arange,
@@ -23,7 +23,7 @@ from irc.core.primitives.shapes import (
 )
 from irc.core.tensor import Array, Tensor
 from irc.dims import Dim, Size
-from irc.errors import ArgumentError
+from irc.errors import ArgumentError, UnsupportedError
 
 
 def _static(bound: Any) -> Any:
@@ -100,6 +100,7 @@ def _items(x: Array, key: Any) -> list[Any]:
 
 
 def _index(item: Any) -> Any:
+    item = list(item) if isinstance(item, range) else item
     return int(item) if dims.is_size(item) and not isinstance(item, bool | Dim) else asarray(item)
 
 
@@ -147,12 +148,56 @@ def _apply_indices(x: Array, indices: dict[int, Any], adjacent: bool) -> Array:
     return take(flat, flat_positions(list(indices.values()), picked), at)
 
 
-def setitem(x: Array, key: Any, value: Array) -> Array:
-    """A copy of x with `x[key]` replaced."""
+def setitem(x: Array, key: Any, value: Array, mode: str = "set") -> Array:
+    """A copy of x with `x[key]` replaced, or combined with the value by "add", "max" or "min"."""
     x = asarray(x)
     total = math.prod(x.shape)
     positions = getitem(reshape(arange(total), x.shape), key)
-    count = math.prod(positions.shape)
-    updates = reshape(broadcast_to(cast(value, x.dtype), positions.shape), count)
-    changed = scatter_along(reshape(x, total), reshape(positions, count), updates, 0, "set")
+    count, value = math.prod(positions.shape), cast(value, x.dtype)
+    value = squeeze(value, range(value.ndim - positions.ndim))  # NumPy drops leading axes of 1
+    updates = reshape(broadcast_to(value, positions.shape), count)
+    changed = scatter_along(reshape(x, total), reshape(positions, count), updates, 0, mode)
     return reshape(changed, x.shape)
+
+
+class At:
+    """`x.at[key].set(value)` and its like give a changed copy of x, as in JAX.
+
+    An index that occurs several times counts each time. With `set`, the last one wins.
+    """
+
+    def __init__(self, x: Array, key: Any = Ellipsis) -> None:
+        self._x, self._key = x, key
+
+    def __getitem__(self, key: Any) -> "At":
+        return At(self._x, key)
+
+    def get(self) -> Array:
+        return at_boundary(getitem, (self._x, self._key), {})
+
+    def _update(self, value: Array, mode: str) -> Array:
+        return at_boundary(setitem, (self._x, self._key, value, mode), {})
+
+    def set(self, value: Array) -> Array:
+        return self._update(value, "set")
+
+    def add(self, value: Array) -> Array:
+        return self._update(value, "add")
+
+    def subtract(self, value: Array) -> Array:
+        return self._update(at_boundary(negative, (value,), {}), "add")
+
+    def max(self, value: Array) -> Array:
+        return self._update(value, "max")
+
+    def min(self, value: Array) -> Array:
+        return self._update(value, "min")
+
+    def multiply(self, value: Array) -> Array:
+        items = _items(asarray(self._x), self._key)
+        if any(isinstance(k, Tensor) and k.ndim and k.dtype != dtypes.BOOL for k in items):
+            raise UnsupportedError(
+                "`multiply` takes no array of positions, since they may repeat; "
+                "write x.at[key].set(x[key] * value)"
+            )
+        return self.set(self.get() * value)

@@ -46,7 +46,7 @@ class Type(NamedTuple):
 
 
 class Tensor:
-    """`irc.core.methods` adds the operators and methods. A weak tensor promotes as a scalar."""
+    """`irc.core.protocols` adds the operators and methods. A weak tensor promotes as a scalar."""
 
     __slots__ = ("__weakref__", "dtype", "equation", "serial", "shape", "value", "weak")
 
@@ -88,8 +88,6 @@ class Tensor:
 
     def __repr__(self) -> str:
         return f"Tensor({self.describe() if self.value is None else repr(self.value)})"
-
-    __hash__ = object.__hash__
 
     if TYPE_CHECKING:
 

@@ -7,8 +7,10 @@ from typing import Any
 
 from irc import core
 from irc.core import Tensor
+from irc.dims import Dim
 from irc.errors import UndecidedError
-from irc.eval.values import decide, is_symbolic, items_of
+from irc.eval.values import decide, items_of
+from irc.support import tree
 
 
 def logical_not(value: Any) -> Any:
@@ -87,8 +89,7 @@ def ordering(compare: Callable[[Any, Any], Any]) -> Callable[[Any, Any], Any]:
 def contains(item: Any, container: Any) -> Any:
     if isinstance(container, Tensor):
         return decide(core.reduce_any(core.equal(container, item)))
-    if isinstance(container, str | dict | range) and not (
-        is_symbolic(item) or isinstance(item, Tensor)
-    ):
+    is_hashed_by_value = not any(isinstance(leaf, Tensor | Dim) for leaf in tree.leaves(item))
+    if isinstance(container, str | dict | range) and is_hashed_by_value:
         return item in container
     return any_of(other is item or equal(item, other) for other in items_of(container))

@@ -9,7 +9,7 @@ from irc import core, dims
 from irc.core import Tensor
 from irc.core.scope import Scope
 from irc.errors import ArgumentError, RaisedError, UnsupportedError
-from irc.eval import comparisons, members, scalars, sequences
+from irc.eval import comparisons, integers, members, scalars, sequences
 from irc.eval.branches import join
 from irc.eval.comparisons import logical_not, operands, ordering
 from irc.eval.helpers import HELPERS
@@ -23,12 +23,16 @@ def _arithmetic(function: Callable[[Any, Any], Any]) -> Callable[[Any, Any], Any
     return lambda a, b: function(*operands(a, b))
 
 
+def _sum(function: Callable[[Any, Any], Any], a: Any, b: Any) -> Any:
+    return integers.add(function, a, b) if integers.are_traced(a, b) else function(*operands(a, b))
+
+
 def _add(a: Any, b: Any) -> Any:
     # MindSpore's ranges are tuples.
     a, b = (items_of(side) if type(side) is range else side for side in (a, b))
     if isinstance(a, _SEQUENCES) and isinstance(b, _SEQUENCES):
         check_length(len(a) + len(b))
-    return operator.add(*operands(a, b))
+    return _sum(operator.add, a, b)
 
 
 def _multiply(a: Any, b: Any) -> Any:
@@ -38,19 +42,23 @@ def _multiply(a: Any, b: Any) -> Any:
             return items * operator.index(count)
     if type(a) is type(b) is int:
         check_length(a.bit_length() + b.bit_length())
+    if integers.are_traced(a, b):
+        return integers.checked(operator.mul, a, b)
     return operator.mul(*operands(a, b))
 
 
 def _power(a: Any, b: Any) -> Any:
     if type(a) is type(b) is int and abs(a) > 1:
         check_length(a.bit_length() * b)
+    if integers.are_traced(a, b):
+        return integers.power(a, b)
     return operator.pow(*operands(a, b))
 
 
 def _left_shift(a: Any, b: Any) -> Any:
     if isinstance(a, int) and isinstance(b, int):
         check_length(b)
-    return a << b
+    return _multiply(a, _power(2, b)) if integers.are_traced(a, b) else a << b
 
 
 def _remainder(a: Any, b: Any) -> Any:
@@ -74,7 +82,7 @@ def _is(a: Any, b: Any) -> Any:
 
 
 def _raise(kind: str, *parts: Any) -> NoReturn:
-    message = "".join(map(scalars.text, parts))
+    message = "".join(str(scalars.text(part)) for part in parts)
     raise RaisedError(f"{kind}: {message}" if message else kind)
 
 
@@ -137,7 +145,7 @@ BUILTINS: dict[str, Callable[..., Any]] = {
     "all": lambda items: comparisons.all_of(items_of(items)),
     "typeof": lambda x: core.dtype_of(x) if core.is_numeric(x) else type(x).__name__,
     "add": _add,
-    "sub": _arithmetic(operator.sub),
+    "sub": lambda a, b: _sum(operator.sub, a, b),
     "mul": _multiply,
     "div": _arithmetic(operator.truediv),
     "floordiv": _arithmetic(operator.floordiv),

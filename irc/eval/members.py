@@ -39,13 +39,18 @@ class _Formatter(string.Formatter):
         return super().get_field(field_name, args, kwargs)
 
     def format_field(self, value: Any, format_spec: str) -> str:
-        return scalars.text(value, format_spec)
+        return str(scalars.text(value, format_spec))
 
 
-def _join(separator: str, items: Any) -> str:
-    items = items_of(items)
+def _format(template: str, /, *args: Any, **kwargs: Any) -> Any:
+    return scalars.as_known_as(_Formatter().format(template, *args, **kwargs), (args, kwargs))
+
+
+def _join(separator: str, items: Any) -> Any:
+    given = items_of(items)
+    items = [str(item) if isinstance(item, scalars.UnknownText) else item for item in given]
     check_length(len(separator) * len(items) + sum(map(len, items)))
-    return separator.join(items)
+    return scalars.as_known_as(separator.join(items), given)
 
 
 def _replace(text: str, old: str, new: str, count: int = -1) -> str:
@@ -80,15 +85,15 @@ _TABLES: list[tuple[Any, Table]] = [
     (
         dict,
         _SIZED
-        | _own("get copy")
-        | _methods({"keys": tuple})
+        | _own("copy")
+        | _methods({"keys": tuple, "get": sequences.lookup})
         | _methods({"values": lambda d: tuple(d.values()), "items": lambda d: tuple(d.items())}),
     ),
     (
         str,
         _SIZED
         | _own("lower upper strip split startswith endswith index count find")
-        | _methods({"format": _Formatter().format, "join": _join, "replace": _replace}),
+        | _methods({"format": _format, "join": _join, "replace": _replace}),
     ),
     (np.dtype, _ANY | _own("itemsize name") | {"kind": dtypes.kind}),
     (slice, _ANY | _own("start stop step")),

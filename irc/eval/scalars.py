@@ -5,7 +5,7 @@ import re
 from collections.abc import Callable
 from dataclasses import dataclass
 from functools import reduce
-from typing import Any
+from typing import Any, NoReturn
 
 import numpy as np
 
@@ -37,16 +37,46 @@ def _converter(kind: type, dtype: str) -> Callable[..., Any]:
 to_int = _converter(int, "int64")
 
 
-def text(value: Any, spec: str = "", conversion: str = "") -> str:
+class UnknownText:
+    """Text that describes a traced value in place of showing it. Only a message may use it."""
+
+    def __init__(self, description: str) -> None:
+        self._description = description
+
+    def __repr__(self) -> str:
+        return self._description
+
+    def __add__(self, other: object) -> "UnknownText":
+        return UnknownText(f"{self}{other}")
+
+    def __radd__(self, other: object) -> "UnknownText":
+        return UnknownText(f"{other}{self}")
+
+    def refuse(self, *_: object) -> NoReturn:
+        raise UndecidedError(
+            f"the text {self._description!r:.60} shows a value that is not known until run time, "
+            "and can only be the message of an error; work with the number itself"
+        )
+
+    __eq__ = __hash__ = __len__ = __contains__ = __getitem__ = refuse
+
+
+def as_known_as(text: str, sources: Any) -> str | UnknownText:
+    is_unknown = any(is_symbolic(x) or isinstance(x, UnknownText) for x in tree.leaves(sources))
+    return UnknownText(text) if is_unknown else text
+
+
+def text(value: Any, spec: str = "", conversion: str = "") -> str | UnknownText:
     def shown(leaf: Any) -> Any:
         return leaf.value[()] if isinstance(leaf, Tensor) and leaf.value is not None else leaf
 
     for width in re.findall(r"\d+", spec):
         check_length(int(width))
     value = tree.map_leaves(shown, value)
-    if is_symbolic(value):
-        return value.describe() if isinstance(value, Tensor) else repr(value)
-    return format({"r": repr, "s": str}[conversion](value) if conversion else value, spec)
+    if is_symbolic(value) or isinstance(value, UnknownText):
+        return UnknownText(value.describe() if isinstance(value, Tensor) else repr(value))
+    converted = {"r": repr, "s": str}[conversion](value) if conversion else value
+    return as_known_as(format(converted, spec), value)
 
 
 def _tensor(value: Any, dtype: Any = None) -> Any:

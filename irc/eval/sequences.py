@@ -5,8 +5,9 @@ from typing import Any
 from irc import core, dims, dtypes
 from irc.core import Tensor
 from irc.core.primitive import with_weakness
+from irc.core.subscripts import At
 from irc.dims import Dim
-from irc.errors import ArgumentError, UnsupportedError
+from irc.errors import ArgumentError, UndecidedError, UnsupportedError
 from irc.eval.branches import is_same
 from irc.eval.values import View, as_scalar, is_symbolic, items_of
 from irc.support import tree
@@ -40,7 +41,17 @@ def make_range(*given: Any) -> Any:
 
 def _key(key: Any) -> Any:
     """Arrays do not hash by value, so one that serves as a dict's key becomes a number."""
-    return key.concrete("a dict's key").item() if isinstance(key, Tensor) else key
+    if type(key) is tuple:
+        return tuple(map(_key, key))
+    if is_symbolic(key):
+        raise UndecidedError(
+            "a dict's key must be known before run time; put the values in a list, and index that"
+        )
+    return key.item() if isinstance(key, Tensor) else key
+
+
+def lookup(table: dict[Any, Any], key: Any, default: Any = None) -> Any:
+    return table.get(_key(key), default)
 
 
 def make_dict(keys: Any, values: Any) -> dict[Any, Any]:
@@ -63,7 +74,7 @@ def getitem(container: Any, key: Any) -> Any:
         if isinstance(key, slice):
             raise UnsupportedError("a sequence whose length depends on data cannot be sliced")
         return container.item(_from_start(key, container.length))
-    if not is_symbolic(key):
+    if isinstance(container, At) or not is_symbolic(key):
         return container[key]
     if isinstance(container, range):
         return container.start + _from_start(key, len(container)) * container.step

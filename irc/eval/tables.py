@@ -14,6 +14,7 @@ from irc.eval.helpers import HELPERS
 from irc.eval.language import BUILTINS
 from irc.eval.scalars import MATH, TYPES
 from irc.ir.nodes import Builtin, Class, Host, Prim
+from irc.numpy import dispatch
 from irc.ops.base import operator_class, operators
 from irc.support import tree
 
@@ -90,6 +91,14 @@ def instance(prim: Prim) -> Any:
     return operator_class(prim.name).from_file(prim.attributes)
 
 
+def _live(function: Any) -> Any:
+    """NumPy's constructors do not dispatch on their arguments, so irc's take their place."""
+    for name in ("array", "asarray", "full", "ones", "zeros"):
+        if function is getattr(np, name):
+            return dispatch.find(name)
+    return function
+
+
 class Meanings:
     """Turns one module's constants into values. `builtins` replace those of the same names."""
 
@@ -112,7 +121,7 @@ class Meanings:
                         self._instances[constant] = instance(constant)
                     return self._instances[constant]
                 case Host(function):
-                    return function
+                    return _live(function)
                 case np.ndarray() | np.generic():
                     return frozen(constant)
         except Error as error:

@@ -131,6 +131,8 @@ def _constant(frame: Frame, value: Any, at: ast.AST) -> Node:
             return _maker(frame, value.closure, at)
     if function := as_function(frame.unit, value):
         return _function_value(frame, function, at)
+    if not frame.unit.for_file and _stays_live(value):
+        return Const(Host(value))
     if constant := ir_constant(value):
         if isinstance(constant, Host) and frame.unit.for_file:
             raise frame.error(
@@ -146,6 +148,17 @@ def _constant(frame: Frame, value: Any, at: ast.AST) -> Node:
     if _is_traced(value) and not frame.unit.for_file:
         return Const(value)
     return _built(frame, value, at)
+
+
+def _stays_live(value: Any) -> bool:
+    """A random operator counts its own calls, and NumPy dispatches on traced arrays."""
+    if isinstance(value, type) or not callable(value):
+        return False
+    is_numpy = isinstance(value, np.ufunc) or _package(value) == "numpy"
+    is_ufunc_method = isinstance(getattr(value, "__self__", None), np.ufunc)
+    draws_once = str(getattr(value, "__module__", "")).startswith("numpy.random")
+    is_random = isinstance(ir_constant(value), Prim) and value.is_random
+    return is_random or is_ufunc_method or (is_numpy and not draws_once)
 
 
 def _made(frame: Frame, call: Call, at: ast.AST) -> Node:

@@ -23,6 +23,7 @@ from irc.dims import Dim
 from irc.errors import UnsupportedError
 from irc.ir import nodes as ir
 from irc.ir.nodes import ArrayType, Builtin, Const, Node, Prim
+from irc.nn.random import NEW_RUN
 from irc.ops.application import Application
 from irc.support import tree
 from irc.transforms.batching import Mapped
@@ -155,6 +156,8 @@ class Builder:
             return self.node(inputs[0])
         if primitive is ZERO:
             return self.compose(lambda: core.zeros(params["shape"], params["dtype"]))
+        if primitive is NEW_RUN:
+            return self.call("staged.new_run", params["draws"].is_seeded)
         if isinstance(primitive, HigherOrder):
             return primitive.save(self, inputs, params)
         return self._with_keywords(f"core.{primitive.name}", inputs, params)

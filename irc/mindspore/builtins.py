@@ -5,6 +5,7 @@ from typing import Any
 
 from irc import core
 from irc.core.primitive import with_weakness
+from irc.nn.random import Draws
 from irc.transforms.batching import map_flat
 from irc.transforms.checkpoint import checkpoint
 from irc.transforms.custom_vjp import saved_rule
@@ -32,7 +33,13 @@ def _while(body: Any, go: Any, carry: Any, padded: bool) -> tuple[Any, ...]:
     return (*last, *ys)
 
 
-FUNCTIONS: dict[str, Callable[..., Any]] = {
+def functions() -> dict[str, Callable[..., Any]]:
+    """For one model, which counts its own runs."""
+    draws = {is_seeded: Draws(is_seeded) for is_seeded in (False, True)}
+    return _STATELESS | {"staged.new_run": lambda is_seeded: draws[is_seeded].next_index()}
+
+
+_STATELESS: dict[str, Callable[..., Any]] = {
     "staged.scan": _scan,
     "staged.while": _while,
     "staged.map": lambda function, inputs, mapped: tuple(map_flat(function, inputs, mapped)),

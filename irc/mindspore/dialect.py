@@ -14,6 +14,7 @@ from irc.eval.helpers import HELPERS
 from irc.ir.nodes import Prim, Token
 from irc.mindspore import operators_2_10
 from irc.mindspore.enums import decoded
+from irc.nn.random import Draws
 from irc.ops.base import Operator, find_operator
 
 # irc's operators return the new value; in a model, these would change a weight for later readers.
@@ -37,12 +38,16 @@ def _with_attributes(cls: type[Operator], attributes: dict[str, Any]) -> Operato
 
 def _with_trailing_settings(cls: type[Operator]) -> Callable[..., Any]:
     count = len([name for name in cls.inputs.parameters if name != "step"])
+    draws = {is_seeded: Draws(is_seeded) for is_seeded in (False, True)}
 
     def apply(*args: Any) -> Any:
         if len(args) > count + len(cls.parameters):
             raise UnsupportedError(f"{cls.name} has {len(args)} inputs, more than irc knows of")
         settings = zip(cls.parameters, args[count:], strict=False)
-        return cls(**{key: decoded(key, value) for key, value in settings})(*args[:count])
+        op = cls(**{key: decoded(key, value) for key, value in settings})
+        if op.is_random:  # a new instance would start its draws again
+            op.draws = draws[op.draws.is_seeded]
+        return op(*args[:count])
 
     return apply
 

@@ -60,12 +60,12 @@ class MindirModel(Model):
                     core.dtype_of(value)
             self.trainable, self.fixed = classify(module)
             self.running = {} if self._is_ours else expose_updates(module.entry)
-            scopes = Scopes(module.entry)
+            scopes, self._builtins = Scopes(module.entry), builtins.functions()
             if self._is_ours:
                 self._read_interface(module.metadata["interface"])
             self._resolve_operators(scopes)
             recover_loops(module.entry)
-        self._interpreter = Interpreter(module, name, builtins.FUNCTIONS)
+        self._interpreter = Interpreter(module, name, self._builtins)
 
     def _read_interface(self, text: str) -> None:
         try:
@@ -101,7 +101,7 @@ class MindirModel(Model):
         if isinstance(value, Prim):
             is_exact = self._is_ours and "portable" not in self._module.metadata
             return Const(Host((tables.instance if is_exact else dialect.meaning)(value)))
-        if isinstance(value, Builtin) and value.name not in builtins.FUNCTIONS:
+        if isinstance(value, Builtin) and value.name not in self._builtins:
             tables.builtin(value.name)
         return node
 

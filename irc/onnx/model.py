@@ -8,14 +8,15 @@ from pathlib import Path
 
 import onnx
 
-from irc import core, dtypes
+from irc import dtypes
 from irc.core import Tensor
 from irc.core.tensor import NDArray
 from irc.errors import UnsupportedError, prefixed
-from irc.onnx.importer import random_source, ties, trainable
+from irc.onnx.importer import ties, trainable
 from irc.onnx.importer.gradient_blockers import barriers
 from irc.onnx.importer.hoisting import hoisted
 from irc.onnx.importer.pytorch_notes import recorded_origins
+from irc.onnx.importer.random_source import RandomSource
 from irc.onnx.importer.reader import parse_model, read_model
 from irc.onnx.importer.registry import Unavailable
 from irc.onnx.importer.straight_through import Levels
@@ -36,7 +37,7 @@ class OnnxModel(Model):
         model, origins = hoisted(read_model(proto, self._path)), recorded_origins(proto)
         is_from_pytorch = proto.producer_name == "pytorch"
         model = ties.untied(model) if is_from_pytorch else model
-        self._refused = refused_nodes(model)
+        self._refused, self._random = refused_nodes(model), RandomSource()
         read = {*model.graph.outputs, *(name for n in model.graph.nodes for name in n.reads)}
         fixed = {
             k: kind for k, kind in trainable.fixed_tensors(model, origins).items() if k in read
@@ -74,14 +75,14 @@ class OnnxModel(Model):
         self, inputs: Mapping[str, Tensor], weights: Mapping[str, Tensor], tap: Tap | None = None
     ) -> list[Tensor]:
         given, model = {**weights, **inputs}, self._definition
-        anchor = next((x for x in given.values() if x.value is None), core.asarray(True))
+        is_traced = any(x.value is None for x in given.values())
         levels = Levels() if self._passes_quantizers else None
-        frame = Frame(model.functions, model.opset, random_source.source(anchor), levels)
+        frame = Frame(model.functions, model.opset, self._random, levels)
         with prefixed(self.name):
             found = frame.run_main(model.graph, given, tap, self._refused)
             outputs = [found[name] for name in self.output_names]
             self._check_available(found)
-            if anchor.value is None and not all(isinstance(y, Tensor) for y in outputs):
+            if is_traced and not all(isinstance(y, Tensor) for y in outputs):
                 raise UnsupportedError("an output that is a sequence can be run, but not traced")
         return outputs
 

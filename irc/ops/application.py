@@ -4,6 +4,7 @@ from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, replace
 from typing import Any
 
+from irc.core import repeats
 from irc.core.control.call import CALL, result_types
 from irc.core.control.protocol import Cotangents, Mask, Sweep, spread
 from irc.core.effects import Effect
@@ -110,13 +111,13 @@ def apply_whole(op: Any, args: tuple[Any, ...]) -> Any:
     # A user's function may close over a symbolic value, which then shows beside these aliases.
     is_ours = op.function.__module__.startswith("irc.")
     inner = inputs if is_ours else [x if x.value is not None else alias(x) for x in inputs]
-    with Scope() as scope:
+    with Scope() as scope, repeats.watched() as expansion:
         body = op.expand(*arguments.restored(inner))
     result, outputs = Template.of(body, _is_result)
     effect = scope.effect
     if (
         not any(is_inexact(x.dtype) for x in outputs)
-        or Effect.RANDOM in effect  # expanding it again would draw other numbers
+        or expansion.is_used  # expanding it again would draw other numbers
         or any(map(scope.defines, dims_in(result.leaves)))
         or any(type(x) is Tensor and x.value is None for x in tree.leaves(op.attributes))
         or not (is_ours or _is_closed(inner, outputs, scope))

@@ -8,6 +8,7 @@ import numpy as np
 
 from irc import core, dtypes
 from irc.errors import ArgumentError
+from irc.nn.random import Seed
 
 Converter = Callable[[Any], Any]
 
@@ -99,6 +100,7 @@ def optional(converter: Converter) -> Converter:
 
 BY_ANNOTATION: dict[Any, Converter] = {bool: boolean, int: integer, float: number, str: string}
 BY_ANNOTATION |= {kind | None: optional(convert) for kind, convert in BY_ANNOTATION.items()}
+BY_ANNOTATION[Seed] = integer
 
 
 def above_zero(value: Any) -> float:

@@ -2,7 +2,6 @@
 
 import functools
 import inspect
-import itertools
 import pkgutil
 from collections.abc import Callable, Mapping, Sequence
 from importlib import import_module
@@ -14,6 +13,7 @@ from irc.core.primitives.convert import at_boundary, wrap
 from irc.core.reverse import pullback
 from irc.errors import ArgumentError, Error, UnsupportedError, did_you_mean
 from irc.ir.nodes import Builtin, Class, Prim
+from irc.nn.random import Draws, Seed
 from irc.ops.application import apply_whole
 from irc.ops.attributes import BY_ANNOTATION, Converter
 from irc.ops.index import FAMILY_OF
@@ -21,7 +21,6 @@ from irc.ops.index import FAMILY_OF
 _CLASSES: dict[str, type["Operator"]] = {}
 _FOLDER = Path(__file__).parent
 _REQUIRED = inspect.Parameter.empty
-_UNSEEDED_STREAMS = itertools.count()  # shared, or every new Dropout would draw the same mask
 
 
 class UnknownOperatorError(UnsupportedError, AttributeError):
@@ -50,6 +49,8 @@ class Operator:
     derived: ClassVar[Any]
     is_inline: ClassVar[bool]
     is_random: ClassVar[bool]
+    takes_step: ClassVar[bool]
+    seeds: ClassVar[tuple[str, ...]]
     ir_constant = _Constant()
 
     def __init__(self, *args: Any, **kwargs: Any) -> None:
@@ -68,8 +69,8 @@ class Operator:
         values = self.defaults | given | kwargs
         self.attributes = {key: self.checked(key, value) for key, value in values.items()}
         self.stream = 0
-        is_seeded = any(self.attributes[key] for key in self.attributes if "seed" in key.lower())
-        self._streams = itertools.count() if is_seeded else _UNSEEDED_STREAMS
+        if self.is_random:
+            self.draws = Draws(any(self.attributes[key] for key in self.seeds))
 
     @classmethod
     def required(cls) -> set[str]:
@@ -112,10 +113,6 @@ class Operator:
         return f"{self.name}({', '.join(f'{k}={v!r}' for k, v in self.attributes.items())})"
 
     def __call__(self, *args: Any, **kwargs: Any) -> Any:
-        op = self
-        if self.is_random:
-            op = self.with_attributes(self.attributes)
-            op.stream = self.stream = next(self._streams)
         if kwargs or len(args) != len(self.inputs.parameters):
             try:
                 bound = self.inputs.bind(*args, **kwargs)
@@ -124,7 +121,16 @@ class Operator:
                 raise ArgumentError(f"{self.name} takes the inputs ({names}): {error}") from None
             bound.apply_defaults()
             args = bound.args
-        return at_boundary(op.apply, args, {})
+        return at_boundary(self._draw if self.is_random else self.apply, args, {})
+
+    def _draw(self, *args: Any) -> Any:
+        """Apply a copy that is fixed at a new stream, so that expanding it again draws the same."""
+        op = self.with_attributes(self.attributes)
+        if not self.takes_step:
+            op.stream, _ = self.draws.next()
+            return op.apply(*args)
+        op.stream, step = self.draws.next(args[-1])
+        return op.apply(*args[:-1], step)
 
     def apply(self, *args: Any) -> Any:
         """The operator on tensors. Where a derivative may be asked for, it stays one equation."""
@@ -194,6 +200,8 @@ def operator(
             "derived": derived and staticmethod(derived),
             "is_inline": inline,
             "is_random": is_random,
+            "takes_step": is_random and [p.name for p in inputs[-1:]] == ["step"],
+            "seeds": tuple(key for key, p in keywords.items() if p.annotation == Seed),
         }
         cls = _CLASSES[name] = type(name, (Operator,), members)
         vars(as_function).update(

@@ -6,6 +6,7 @@ from collections.abc import Callable
 from types import MethodType
 from typing import Any
 
+from irc.core import Tensor
 from irc.core.primitives.convert import at_boundary
 from irc.errors import ArgumentError
 from irc.eval.interpreter import Interpreter
@@ -14,7 +15,9 @@ from irc.eval.members import get_member, is_closed
 
 def _live_member(value: Any, name: str, *default: Any) -> Any:
     """Source in this process is trusted, so it may read the attributes of its own objects."""
-    return (get_member if is_closed(value) else getattr)(value, name, *default)
+    has_all_of_numpy = isinstance(value, Tensor) and name != "item" and not name.startswith("_")
+    is_plain = has_all_of_numpy or not is_closed(value)
+    return (getattr if is_plain else get_member)(value, name, *default)
 
 
 def _has_live_member(value: Any, name: str) -> bool:

@@ -184,8 +184,10 @@ class Rule(Untyped):
     ) -> Sequence[Any]:
         """One gradient for each input, for the reverse sweep. The rule may lack optional inputs."""
         count, defaults = len(self.parameters) - 2, getattr(owner, "input_defaults", {})
+        # A random operator's last input, its step, has no gradient whatever it holds.
+        needed = len(inputs) - 1 if getattr(owner, "takes_step", False) else len(inputs)
         if count > len(inputs) or any(
-            k not in defaults or inputs[k] is not defaults[k] for k in range(count, len(inputs))
+            k not in defaults or inputs[k] is not defaults[k] for k in range(count, needed)
         ):
             raise GradientError(
                 f"{self.name}: the rule takes {count} inputs, but its operator has {len(inputs)}"

@@ -7,13 +7,14 @@ from typing import Any
 import numpy as np
 
 from irc import dims
-from irc.core import asarray, is_array
+from irc.core import asarray, is_array, user_code
 from irc.core.graph import Graph, placeholder
 from irc.core.scope import Scope
 from irc.core.spec import Spec
 from irc.core.staged import Staged
 from irc.core.tensor import Tensor
 from irc.errors import ArgumentError, UnsupportedError
+from irc.nn import random
 from irc.support import tree
 
 __all__ = ["Staged", "stage"]
@@ -33,8 +34,8 @@ def stage(f: Callable[..., Any], examples: Sequence[Any] = ()) -> Staged:
     given = [_input(x, named) if _is_input(x) else x for x in found]
     inputs = [x for x, example in zip(given, found, strict=True) if _is_input(example)]
     names = _input_names(f, examples)
-    with Scope(detached=True) as scope:
-        results, shape = tree.flatten(f(*tree.unflatten(structure, given)))
+    with Scope(detached=True) as scope, random.anew(detached=True):
+        results, shape = tree.flatten(user_code.call(f, *tree.unflatten(structure, given)))
     fixed = {k: x for k, x in enumerate(results) if not is_array(x) and type(x) is not dims.Dim}
     outputs = [asarray(x) for k, x in enumerate(results) if k not in fixed]
     output_names = [f"output_{k}" for k in range(len(outputs))]
@@ -99,7 +100,7 @@ def _stage_model(model: Any) -> Staged:
     inputs = {name: _input(spec, named) for name, spec in model.inputs.items()}
     values = {name: np.asarray(value) for name, value in model.weights.items()}
     weights = {name: _input(value, named) for name, value in values.items()}
-    with Scope(detached=True) as scope:
+    with Scope(detached=True) as scope, random.anew(detached=True):
         results = tree.leaves(model.apply(inputs, weights))
     graph = _closed([*inputs.values(), *weights.values()], list(map(asarray, results)), scope)
     return Staged(graph, list(inputs), list(model.output_names), values)

@@ -8,10 +8,11 @@ from pathlib import Path
 from typing import Any
 
 from irc import core, dims, dtypes
-from irc.core import Tensor
+from irc.core import Tensor, user_code
 from irc.core.primitive import alias
 from irc.core.spec import Spec
 from irc.errors import ArgumentError, Error, did_you_mean
+from irc.nn import random
 from irc.runtime.model import Model, Tap, conformed
 from irc.support import files
 from irc.training.options import LossFunction
@@ -100,7 +101,8 @@ def trace_model(
 ) -> Step:
     """The step with the model's outputs. A `kept` of None keeps every inner tensor."""
     traced = _Traced(model, step, targets, kept)
-    outputs = dict(zip(model.output_names, traced.apply(inputs, {}), strict=True))
+    with random.anew():
+        outputs = dict(zip(model.output_names, traced.apply(inputs, {}), strict=True))
     return replace(traced.recorded_in(step, inputs, targets), outputs=outputs)
 
 
@@ -115,7 +117,8 @@ def trace_loss(
     """The step with the one output `function(model, **inputs)`."""
     traced, name = _Traced(model, step, targets, kept), getattr(function, "__name__", "loss")
     try:
-        loss = function(traced, **inputs)
+        with random.anew():
+            loss = user_code.call(function, traced, **inputs)
     except Error:
         raise
     except Exception as error:

@@ -7,15 +7,17 @@ from typing import Any
 import numpy as np
 
 from irc import core, dims, dtypes
+from irc.core import repeats, user_code
 from irc.core.control.protocol import Batched
 from irc.core.graph import replay
 from irc.core.primitive import alias, symbolic_zero
 from irc.core.primitives.convert import at_boundary, unwrap
+from irc.core.repeats import Kind, Repeat
 from irc.core.reverse import cotangents, or_zeros
 from irc.core.scope import Scope
 from irc.core.tensor import NDArray, Tensor
 from irc.dtypes import is_inexact
-from irc.errors import ArgumentError, GradientError
+from irc.errors import ArgumentError, GradientError, UnsupportedError
 from irc.support import tree
 from irc.support.files import StrPath
 from irc.transforms.batching import map_batched, map_flat
@@ -33,13 +35,29 @@ def _transformed(name: str, f: Function, body: Function) -> Function:
 
     def computed(*args: Any, **kwargs: Any) -> Any:
         with Scope() as scope:
-            return _realized(body(*args, **kwargs), scope)
+            result = _realized(body(*args, **kwargs), scope)
+        _check_nothing_escaped(result, (args, kwargs), scope)
+        return result
 
     def transformed(*args: Any, **kwargs: Any) -> Any:
         return at_boundary(computed, args, kwargs)
 
     transformed.__name__ = transformed.__qualname__ = f"{name}({getattr(f, '__name__', 'f')})"
     return transformed
+
+
+def _check_nothing_escaped(result: Any, arguments: Any, scope: Scope) -> None:
+    """With no trace around it, a symbolic result comes from a trace that has ended."""
+    is_outermost = not (scope.is_nested or user_code.current.get() or repeats.enclosing())
+    if is_outermost and _is_symbolic(result) and not _is_symbolic(arguments):
+        raise UnsupportedError(
+            "the function reads a traced array that an earlier call stored in an outer variable; "
+            "return that array instead, as with has_aux=True"
+        )
+
+
+def _is_symbolic(values: Any) -> bool:
+    return any(isinstance(x, Tensor) and x.value is None for x in tree.leaves(values))
 
 
 def _varied(primals: Any, what: str) -> tuple[list[Tensor], Any]:
@@ -73,7 +91,7 @@ def _differentiated(f: Function, args: Sequence[Any], has_aux: bool) -> tuple[An
     """The output and the aux of a function whose derivative is asked for."""
     token = differentiating.set(True)
     try:
-        result = f(*args)
+        result = user_code.call(f, *args)
     finally:
         differentiating.reset(token)
     if not has_aux:
@@ -177,6 +195,7 @@ def vjp(f: Function, *primals: Any, has_aux: bool = False, rules: Folders = None
         effects = scope.effects
         # The inputs are computed too, since a rule may need one that the output does not.
         value, aux, _ = _realized((out, aux, inputs), scope, known)
+    _check_nothing_escaped((value, aux), primals, scope)
 
     def pull(cotangent: Any) -> tuple[Any, ...]:
         with Scope() as backward:
@@ -290,18 +309,20 @@ def vmap(f: Function, in_axes: Any = 0, out_axes: Any = 0) -> Function:
             raise ArgumentError(f"vmap needs mapped axes of one size, got the sizes {sizes}")
         results: list[Any] = []
 
-        def one_example(*rows: Tensor) -> list[Tensor]:
+        def one_example(index: Tensor, *rows: Tensor) -> list[Tensor]:
             given = dict(zip(mapped, rows, strict=True))
             positional, named = tree.unflatten(
                 structure, map(given.get, range(len(leaves)), leaves)
             )
-            results.extend(tree.flatten(_as_tensors(f(*positional, **named))))
+            with repeats.entered(Repeat(Kind.EXAMPLE, index)):
+                result = user_code.call(f, *positional, **named)
+            results.extend(tree.flatten(_as_tensors(result)))
             return [y for y in results[0] if isinstance(y, Tensor)]
 
         batches = [
             Batched(core.reshape(x, (sizes[0], *x.shape[1:])), True) for x in mapped.values()
         ]
-        found = iter(map_batched(one_example, batches))
+        found = iter(map_batched(one_example, [Batched(core.arange(sizes[0]), True), *batches]))
         outs, out_structure = results
         placed = [
             _placed(next(found), axis, sizes[0]) if isinstance(y, Tensor) else y

@@ -12,6 +12,7 @@ from dataclasses import dataclass, replace
 from typing import Any, Protocol
 
 from irc import core
+from irc.core import repeats
 from irc.core.control.call import CALL
 from irc.core.control.protocol import Cotangents, Mask, Sweep, Writer
 from irc.core.effects import Effect
@@ -231,11 +232,17 @@ class custom_vjp:
         # Aliases tell an argument from the same array read through a closure.
         inner = [x if x.value is not None else alias(x) for x in inputs]
         scope, residuals, kept = Scope(), None, list[Tensor]()
-        if differentiating.get() and any(x.value is None and is_inexact(x.dtype) for x in inputs):
+        needs_forward = differentiating.get() and any(
+            x.value is None and is_inexact(x.dtype) for x in inputs
+        )
+        if not needs_forward:
+            with repeats.watched() as call:
+                out = self._f(*arguments.restored(inner))
+            # If it ran later, the forward function would draw other random numbers.
+            needs_forward = call.is_used and self._passes is not None
+        if needs_forward:
             out, stored = self.run_forward(arguments.restored(inner))
             residuals, kept = Template.of(stored, lambda x: x.value is None)
-        else:
-            out = self._f(*arguments.restored(inner))
         out = tree.map_leaves(lambda y: core.asarray(y) if isinstance(y, float) else y, out)
         result, outputs = Template.of(out, lambda y: y.value is None or is_inexact(y.dtype))
         captures = [x for x in _read_from_outside(outputs, scope, inner) if is_inexact(x.dtype)]

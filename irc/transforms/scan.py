@@ -4,6 +4,7 @@ from collections.abc import Callable
 from typing import Any
 
 from irc import core, dims
+from irc.core import user_code
 from irc.core.primitive import with_weakness
 from irc.core.primitives.convert import at_boundary
 from irc.core.tensor import Tensor
@@ -62,7 +63,7 @@ def _scan(f: Step, init: Any, xs: Any, length: int | None, reverse: bool) -> tup
     structure, last_y = tree.flatten(init)[1], []
 
     def step(carry: list[Tensor], row: list[Tensor]) -> tuple[list[Tensor], list[Tensor]]:
-        result = f(tree.filled(init, carry), tree.filled(xs, row))
+        result = user_code.call(f, tree.filled(init, carry), tree.filled(xs, row))
         if not isinstance(result, tuple | list) or len(result) != 2:
             raise ArgumentError("the function of scan must return a pair (carry, y); y may be None")
         leaves = tree.flatten_as(structure, result[0], "the carry that the step gives")

@@ -14,6 +14,7 @@ from irc.core.graph import Graph
 from irc.core.primitive import with_weakness
 from irc.core.primitives.convert import asarray, cast, result_type
 from irc.core.primitives.shapes import reshape, swapaxes
+from irc.core.repeats import Repeat
 from irc.core.scope import Scope
 from irc.core.tensor import Array, NDArray, Tensor
 from irc.dims import Shape, Size
@@ -41,6 +42,15 @@ def settled(new: Sequence[Array], old: Sequence[Tensor]) -> list[Tensor]:
             )
         carry.append(reshape(after, before.shape))
     return carry
+
+
+def with_step_index(
+    repeat: Repeat, first: list[Tensor], old: list[Tensor], new: list[Tensor]
+) -> tuple[list[Tensor], list[Tensor], list[Tensor]]:
+    """The carry at the start, before a step and after it, with the step's index if that is used."""
+    if not repeat.is_used or repeat.index is None:
+        return first, old, new
+    return [*first, asarray(np.int64(0))], [*old, repeat.index], [*new, repeat.index + 1]
 
 
 def row_shapes(ys: Sequence[Tensor], scope: Scope) -> tuple[Shape, ...]:

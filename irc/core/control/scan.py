@@ -4,6 +4,7 @@ from collections.abc import Callable, Sequence
 from typing import Any
 
 from irc import dtypes
+from irc.core import repeats
 from irc.core.control import loops
 from irc.core.control.cond import cond
 from irc.core.control.protocol import (
@@ -50,12 +51,14 @@ def scan(
     With `reverse` the rows are visited from the last, and ys stay in the order of the rows.
     """
     carry, xs = list(map(asarray, carry)), list(map(asarray, xs))
-    length = xs[0].shape[0] if length is None else as_size(length)
+    length, count = xs[0].shape[0] if length is None else as_size(length), len(carry)
     with Scope() as scope:
         state = list(map(placeholder, carry))
         row = [placeholder(Type(x.dtype, x.shape[1:])) for x in xs]
-        new, given = step(list(state), list(row))
+        with repeats.entered(repeats.loop_step()) as repeat:
+            new, given = step(list(state), list(row))
         new, ys = loops.settled(new, state), list(map(asarray, given))
+        carry, state, new = loops.with_step_index(repeat, carry, state, new)
         body, captures = scope.close([*state, *row], [*new, *ys])
     operands, rows = [*carry, *xs, *captures], loops.row_shapes(ys, scope)
     params = {"carried": len(carry), "scanned": len(xs), "length": length, "reverse": reverse}
@@ -68,7 +71,7 @@ def scan(
         types = [x.type for x in carry] + [Type(y.dtype, (length, *y.shape)) for y in stacked]
         params |= {"body": body, "rows": loops.row_shapes(stacked, scope)}
         results = SCAN.record(operands, params, types)
-    return results[: len(carry)], results[len(carry) : len(carry) + len(ys)]
+    return results[:count], results[len(carry) : len(carry) + len(ys)]
 
 
 class _Scan(HigherOrder):

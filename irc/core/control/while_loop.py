@@ -6,6 +6,7 @@ from typing import Any
 import numpy as np
 
 from irc import dims, dtypes, limits
+from irc.core import repeats
 from irc.core.control import loops
 from irc.core.control.cond import by_example, for_some, truth
 from irc.core.control.protocol import (
@@ -57,11 +58,13 @@ def while_loop(
     Under vmap, examples may stop at different steps. `padded` says that whoever reads the ys
     expects zero rows after an example's last step; otherwise that is refused.
     """
-    go, carry = truth(go), list(map(asarray, carry))
+    go, carry, count = truth(go), list(map(asarray, carry)), len(carry)
     with Scope() as scope:
         state = list(map(placeholder, carry))
-        again, new, given = step(list(state))
-        head, ys = [truth(again), *loops.settled(new, state)], list(map(asarray, given))
+        with repeats.entered(repeats.loop_step()) as repeat:
+            again, new, given = step(list(state))
+        carry, state, new = loops.with_step_index(repeat, carry, state, loops.settled(new, state))
+        head, ys = [truth(again), *new], list(map(asarray, given))
         body, captures = scope.close(state, [*head, *ys])
     operands, rows = [go, *carry, *captures], loops.row_shapes(ys, scope)
     params = {"carried": len(carry), "padded": padded or not ys}
@@ -76,7 +79,7 @@ def while_loop(
         types = [x.type for x in carry] + [Type(y.dtype, (trips, *y.shape)) for y in stacked]
         params |= {"body": body, "rows": loops.row_shapes(stacked, scope)}
         results = WHILE.record(operands, params, types)
-    return results[: len(carry)], results[len(carry) : len(carry) + len(ys)]
+    return results[:count], results[len(carry) : len(carry) + len(ys)]
 
 
 class _While(HigherOrder):

@@ -7,11 +7,12 @@ from typing import Any, TypeVar
 import numpy as np
 
 from irc import dtypes
+from irc.core import user_code
 from irc.core.primitive import SIZES, Primitive, sizes_tensor, with_weakness
 from irc.core.tensor import Array, NDArray, Tensor, Type, constant
 from irc.dims import Dim, Shape
 from irc.dtypes import DType, as_dtype
-from irc.errors import ArgumentError
+from irc.errors import ArgumentError, UnsupportedError
 from irc.support import tree
 
 _SCALARS = {bool: dtypes.BOOL, int: dtypes.INT64, float: dtypes.FLOAT64, complex: dtypes.COMPLEX128}
@@ -59,6 +60,8 @@ def asarray(value: Any) -> Array:
     """A tensor. Python scalars and unknown sizes become weak ones."""
     kind = type(value)
     if kind is Tensor:
+        if (call := user_code.current.get()) and call.has_changes:
+            user_code.check_unchanged(value, call)
         return value
     if kind in _SCALARS:
         if kind is int and not -(2**63) <= value < 2**63:
@@ -72,10 +75,26 @@ def asarray(value: Any) -> Array:
         return _from_sequence(value)
     if not isinstance(value, np.ndarray | np.generic):
         raise ArgumentError(f"expected an array or a number, got {value!r:.60}")
+    return constant(_plain_array(value))
+
+
+def _plain_array(value: NDArray | np.generic) -> NDArray:
+    kind = type(value)
+    if kind is not np.ndarray and isinstance(value, np.ndarray) and _has_own_arithmetic(kind):
+        raise UnsupportedError(
+            f"a {kind.__name__} computes differently from a plain array; "
+            "pass np.asarray of it, and a mask as an array of its own"
+        )
     array = np.asarray(value)
-    return constant(
-        array if array.dtype in dtypes.SUPPORTED else array.astype(as_dtype(array.dtype))
-    )
+    if array.dtype not in dtypes.SUPPORTED:
+        return array.astype(as_dtype(array.dtype))
+    call = user_code.current.get()
+    return user_code.snapshot(array, call) if call and isinstance(value, np.ndarray) else array
+
+
+def _has_own_arithmetic(kind: type) -> bool:
+    hooks = ("__mul__", "__array_ufunc__", "__array_function__")
+    return any(getattr(kind, name) is not getattr(np.ndarray, name) for name in hooks)
 
 
 def _from_sequence(items: Sequence[Any]) -> Tensor:
@@ -149,24 +168,18 @@ def wrap(values: Any) -> Any:
 def unwrap(values: Any, arguments: Any = ()) -> Any:
     """A structure with its concrete tensors as arrays that share no memory with the arguments."""
     given = [leaf for leaf in tree.leaves(arguments) if isinstance(leaf, np.ndarray)]
-    owners = {id(_owner(array)) for array in given}
+    owners = {id(user_code.owner(array)) for array in given}
 
     def release(leaf: Any) -> Any:
         if not isinstance(leaf, Tensor) or leaf.value is None:
             return leaf
         array = leaf.value
-        if array.flags.writeable and id(_owner(array)) not in owners:
-            owners.add(id(_owner(array)))
+        if array.flags.writeable and id(user_code.owner(array)) not in owners:
+            owners.add(id(user_code.owner(array)))
             return array
         return array.copy()
 
     return tree.map_leaves(release, values)
-
-
-def _owner(array: Any) -> Any:
-    while isinstance(array.base, np.ndarray):
-        array = array.base
-    return array
 
 
 def at_boundary(function: Callable[..., Any], args: Any, kwargs: Any) -> Any:

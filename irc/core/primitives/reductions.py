@@ -110,8 +110,10 @@ def reduce_all(x: Array, axis: Axes = None, keepdims: bool = False) -> Array:
 def reduce_mean(x: Array, axis: Axes = None, keepdims: bool = False) -> Array:
     x = asarray(x)
     count = math.prod(x.shape[k] for k in normalize_axes(axis, x.ndim))
-    mean = divide(reduce_sum(widen(x), axis, keepdims), count)
-    return cast(mean, x.dtype) if dtypes.is_inexact(x.dtype) else mean
+    if dtypes.is_inexact(x.dtype):
+        return cast(divide(reduce_sum(widen(x), axis, keepdims), count), x.dtype)
+    mean = divide(reduce_sum(cast(x, dtypes.FLOAT64), axis, keepdims), count)
+    return cast(mean, dtypes.FLOAT32)
 
 
 def _sum_to_kernel(x: NDArray, *, shape: Shape) -> NDArray:

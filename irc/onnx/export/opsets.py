@@ -5,11 +5,28 @@ Operators and attributes that an older opset lacks altogether are left for the c
 
 from typing import Any
 
-from irc.core.primitive import Emitter
+import numpy as np
+
+from irc import dtypes
+from irc.core.primitive import Emitter, Wire
 from irc.errors import UnsupportedError
 
 BASE_OPSET = 18
 OLDEST_DIRECT = 14  # before it, Reshape cannot be told that a size of 0 means 0
+_BITWISE: dict[str, np.ufunc] = {"BitwiseAnd": np.bitwise_and, "BitwiseXor": np.bitwise_xor}
+
+
+def _by_bytes(emit: Emitter, ufunc: np.ufunc, x: Wire, y: Wire) -> tuple[Wire, Wire]:
+    """The low and high halves of a bitwise operation, from a table. Random numbers need these."""
+    byte, parts = np.arange(256, dtype=np.uint8), []
+    table = emit.constant(ufunc.outer(byte, byte).ravel(), byte.dtype)
+    base = emit.constant(256, x.dtype)
+    for k in range(4):
+        place = emit.constant(256**k, x.dtype)
+        row, column = (emit("Mod", emit("Div", word, place), base) for word in (x, y))
+        index = emit.cast(emit("Add", emit("Mul", row, base), column), dtypes.INT64)
+        parts.append(emit("Mul", emit.cast(emit("Gather", table, index), x.dtype), place))
+    return emit("Add", *parts[:2]), emit("Add", *parts[2:])
 
 
 def in_opset(
@@ -26,6 +43,8 @@ def in_opset(
         x, axes = inputs
         if axes.value is not None:
             return op_type, (x,), attributes | {"axes": axes.value.tolist()}
+    if op_type in _BITWISE and inputs[0].dtype == np.uint32:
+        return "Add", _by_bytes(emit, _BITWISE[op_type], *inputs), {}
     if op_type == "Shape" and attributes and emit.opset < 15:
         bounds = attributes.get("start", 0), attributes.get("end", 2**31)
         return "Slice", (emit("Shape", *inputs), *(emit.int64([n]) for n in bounds)), {}

@@ -1,45 +1,25 @@
-"""Random numbers that are new in each run, as ONNX's random operators give them."""
+"""The draws of one ONNX model's random nodes."""
 
-import itertools
-from typing import Any, Protocol
-
-import numpy as np
-
-from irc import core, dtypes
-from irc.core.primitive import Emitter, Primitive, Wire
-from irc.core.tensor import Array, Type
+from irc.core import Tensor
 from irc.dims import Shape
-from irc.errors import UnsupportedError
+from irc.nn import random
+
+Seed = float | None
 
 
-class Noise(Protocol):
-    def __call__(self, shape: Shape, seed: float | None) -> Array:
-        """Uniform float32 numbers in [0, 1)."""
+class RandomSource:
+    """Each call draws anew. Nodes with a seed repeat when the model is loaded again."""
 
+    def __init__(self) -> None:
+        self._seeded, self._unseeded = random.Draws(True), random.Draws(False)
 
-def _lower(emit: Emitter, _: Wire, *, shape: Shape, seed: float | None, draw: int) -> Wire:
-    like = emit("Expand", emit.constant(0, dtypes.FLOAT32), emit.int64(shape))
-    seeded: dict[str, Any] = {} if seed is None else {"seed": float(seed)}
-    return emit("RandomUniformLike", like, name=f"random_{draw}", **seeded)
+    def _next(self, seed: Seed) -> tuple[tuple[int, ...], int, random.Step]:
+        if seed is None:
+            return (), *self._unseeded.next()
+        return tuple(float(seed).hex().encode()), *self._seeded.next()
 
+    def uniform(self, shape: Shape, seed: Seed) -> Tensor:
+        return random.uniform(shape, *self._next(seed))
 
-# The operand keeps a traced draw from being folded, and `draw` keeps two from being merged.
-_UNIFORM = Primitive(
-    "OnnxUniform",
-    kernel=lambda _, *, shape, seed, draw: np.random.default_rng().random(shape, np.float32),
-    infer=lambda _, *, shape, seed, draw: Type(dtypes.FLOAT32, shape),
-    lower=_lower,
-)
-
-
-def source(anchor: Array) -> Noise:
-    """The draws of one run. `anchor` is a tensor of the model that is symbolic if any is."""
-    draws = itertools.count()
-    return lambda shape, seed: _UNIFORM(
-        core.cast(anchor, "bool"), shape=tuple(shape), seed=seed, draw=next(draws)
-    )
-
-
-def refuse(shape: Shape, seed: float | None) -> Array:
-    """The gradient of a subgraph runs it again, and would draw other numbers."""
-    raise UnsupportedError("random numbers inside If, Loop or Scan are not supported")
+    def normal(self, shape: Shape, seed: Seed) -> Tensor:
+        return random.normal(shape, *self._next(seed))

@@ -15,7 +15,7 @@ from typing import Any, Protocol, TypeVar
 from irc.errors import FormatError, UnsupportedError
 
 MICROSOFT, ML = "com.microsoft", "ai.onnx.ml"
-SUPPLIED = frozenset(["opset", "noise", "output_count", "padding_row", "as_levels"])
+SUPPLIED = frozenset(["opset", "random", "output_count", "padding_row", "as_levels"])
 Function = TypeVar("Function", bound=Callable[..., Any])
 
 

@@ -17,7 +17,7 @@ from irc.errors import (
 from irc.onnx.importer import schemas
 from irc.onnx.importer.graph import Attribute, Function, Graph, Node
 from irc.onnx.importer.operators import OPERATORS
-from irc.onnx.importer.random_source import Noise, refuse
+from irc.onnx.importer.random_source import RandomSource
 from irc.onnx.importer.registry import Unavailable, no_strings
 from irc.onnx.importer.straight_through import Levels
 from irc.onnx.importer.tensors import STRINGS
@@ -36,7 +36,7 @@ class Frame:
 
     functions: Mapping[tuple[str, str, str], Function]
     opset: int
-    noise: Noise
+    random: RandomSource
     levels: Levels | None = None  # where gradients pass through quantizers
     attributes: Mapping[str, Attribute] = field(default_factory=dict)
 
@@ -117,7 +117,7 @@ class Frame:
         supplied = {
             "opset": opset,
             "output_count": len(node.outputs),
-            "noise": self.noise,
+            "random": self.random,
             "padding_row": node.padding_row,
         }
         keywords |= {name: value for name, value in supplied.items() if name in operator.keywords}
@@ -172,7 +172,7 @@ def _stored(array: NDArray) -> Any:
 
 class _Body:
     def __init__(self, frame: Frame, graph: Graph, values: Mapping[str, Any]) -> None:
-        self._frame, self._graph = replace(frame, noise=refuse), graph
+        self._frame, self._graph = frame, graph
         self._captured = {name: values[name] for name in graph.captures}
         self.output_count, self.output_sizes = len(graph.outputs), graph.output_sizes
         leaves = tree.leaves(list(self._captured.values()))

@@ -1,8 +1,6 @@
-"""Dropout.
+"""Dropout. Each call draws a new mask, and so does each run of a compiled or lowered graph.
 
-Every call of an instance draws a new mask. A compiled or lowered graph was built by one call, so
-its mask stays the same from run to run unless it is given `step`: an integer input, such as the
-training step, each value of which draws another mask.
+With `step`, an integer input such as the training step, a graph's masks depend on that alone.
 """
 
 import math
@@ -14,7 +12,7 @@ from irc.core.primitives import fused
 from irc.errors import ArgumentError
 from irc.nn.checks import as_float, checked, shaped
 from irc.nn.precision import on_floats, on_reals
-from irc.nn.random import uniform
+from irc.nn.random import Seed, uniform
 from irc.ops.attributes import number, within
 from irc.ops.base import operator
 
@@ -41,13 +39,13 @@ def dropout(
     step: Array | None = None,
     *,
     keep_prob: float = 0.5,
-    Seed0: int = 0,
-    Seed1: int = 0,
+    Seed0: Seed = 0,
+    Seed1: Seed = 0,
     stream: int,
 ) -> tuple[Array, Array]:
     """Zero each element with probability 1 - keep_prob and divide the others by keep_prob.
 
-    Gives the result and a 0/1 mask of x's type. A compiled graph needs `step` to vary the mask.
+    Gives the result and a 0/1 mask of x's type.
     """
     x = as_float(x)
     if keep_prob == 1:
@@ -67,12 +65,9 @@ def _channel_dropout(name: str, rank: int) -> None:
     @operator(name, keep_prob=within(0, 1))
     @on_reals
     def drop_channels(
-        x: Array, step: Array | None = None, *, keep_prob: float = 0.5, seed: int = 0, stream: int
+        x: Array, step: Array | None = None, *, keep_prob: float = 0.5, seed: Seed = 0, stream: int
     ) -> tuple[Array, Array]:
-        """Dropout of whole channels of each sample. Gives the result and a bool mask of x's shape.
-
-        A compiled graph needs `step` to vary the mask.
-        """
+        """Dropout of a sample's whole channels. Gives the result and a bool mask of x's shape."""
         channels = checked(x, "x", rank=rank).shape[:2] + (1,) * (rank - 2)
         kept = uniform(channels, seed, stream, step) < keep_prob
         return core.where(kept, x / (keep_prob or 1), 0), core.broadcast_to(kept, x.shape)
@@ -88,14 +83,13 @@ def dropout_gen_mask(
     keep_prob: Array,
     step: Array | None = None,
     *,
-    Seed0: int = 0,
-    Seed1: int = 0,
+    Seed0: Seed = 0,
+    Seed1: Seed = 0,
     stream: int,
 ) -> Array:
     """A uint8 vector with a bit for each element of `shape`, set with probability keep_prob.
 
-    The lowest bit of a byte comes first, and the length is rounded up to 128 bits. A compiled
-    graph needs `step` to vary the mask.
+    The lowest bit of a byte comes first, and the length is rounded up to 128 bits.
     """
     blocks = (math.prod(core.as_shape(shape)) + _BLOCK_BITS - 1) // _BLOCK_BITS
     draws = uniform((blocks * (_BLOCK_BITS // 8), 8), (Seed0, Seed1), stream, step)

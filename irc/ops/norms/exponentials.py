@@ -5,16 +5,13 @@ import math
 from irc import core, dtypes
 from irc.core import Array
 from irc.nn.checks import checked, shaped
+from irc.nn.exponentials import log_add_exp
 from irc.nn.scans import running
 from irc.ops.base import operator
 
 
 def _log_add_exp(earlier: list[Array], later: list[Array]) -> list[Array]:
-    a, b = earlier[0], later[0]
-    largest = core.stop_gradient(core.maximum(a, b))
-    is_infinite = core.isinf(largest)
-    a, b = core.where(is_infinite, 0, a - largest), core.where(is_infinite, 0, b - largest)
-    return [largest + core.log(core.exp(a) + core.exp(b))]
+    return [log_add_exp(earlier[0], later[0])]
 
 
 def _as_rows(x: Array, axis: int, reverse: bool) -> Array:

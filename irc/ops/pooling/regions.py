@@ -16,7 +16,7 @@ from irc.dims import Shape, Size
 from irc.errors import ArgumentError
 from irc.nn.checks import shaped, sizes_of
 from irc.nn.precision import floating, like
-from irc.nn.random import uniform
+from irc.nn.random import Seed, uniform
 from irc.ops.attributes import Converter, number, optional, positive
 from irc.ops.base import operator
 from irc.ops.layout import (
@@ -147,16 +147,16 @@ def _pooling_ratio(value: Any) -> tuple[float, ...]:
     return ratios
 
 
-def _random_edges(size: Size, ratio: float, pseudo_random: bool, seed: Any, stream: int) -> Array:
+def _random_edges(size: Size, ratio: float, pseudo_random: bool, *draw: Any) -> Array:
     """From 0 to `size` in floor(size / ratio) steps, whose lengths differ by at most 1."""
     exact = Fraction(ratio).limit_denominator(10**6)
     count = size * exact.denominator // exact.numerator
     if dims.less(count, 1):
         raise ArgumentError(f"the ratio {ratio} leaves nothing of the size {size}")
     if pseudo_random:
-        shift = core.cast(core.cast(uniform((), seed, stream), "float64") * count, "int64")
+        shift = core.cast(core.cast(uniform((), *draw), "float64") * count, "int64")
         return (core.arange(count + 1) * size + shift) // count
-    is_longer = core.argsort(uniform((count,), seed, stream)) < size % count
+    is_longer = core.argsort(uniform((count,), *draw)) < size % count
     return core.pad(core.cumsum(core.cast(is_longer, "int64") + size // count, 0), [(1, 0)])
 
 
@@ -183,13 +183,14 @@ def _define_fractional(name: str, reduce: Callable[..., Array]) -> None:
     @operator(name, pooling_ratio=_pooling_ratio)
     def fractional_pool(
         x: Array,
+        step: Array = None,
         *,
         pooling_ratio: Any,
         pseudo_random: bool = False,
         overlapping: bool = False,
         deterministic: bool = False,
-        seed: int = 0,
-        seed2: int = 0,
+        seed: Seed = 0,
+        seed2: Seed = 0,
         stream: int = 0,
     ) -> tuple[Array, Array, Array]:
         """NHWC pooling over random regions (Graham, 2014), and their row and column edges.
@@ -197,9 +198,9 @@ def _define_fractional(name: str, reduce: Callable[..., Array]) -> None:
         The seeds fix the sequence of draws. Each call makes a new one, unless `deterministic`.
         """
         shaped(x, "NHWC", "the input")
-        draw = 0 if deterministic else stream
+        draw = (0, None) if deterministic else (stream, step)
         rows, columns = (
-            _random_edges(x.shape[k], pooling_ratio[k], pseudo_random, (seed, seed2, k), draw)
+            _random_edges(x.shape[k], pooling_ratio[k], pseudo_random, (seed, seed2, k), *draw)
             for k in (1, 2)
         )
         return reduce(x, (rows, columns), overlapping), rows, columns

@@ -17,7 +17,7 @@ from irc.core import Array
 from irc.errors import ArgumentError, UnsupportedError
 from irc.nn.checks import as_float, shaped
 from irc.nn.precision import narrowed
-from irc.nn.random import uniform
+from irc.nn.random import Seed, uniform
 from irc.nn.recurrent import Tensors, gates_of, gru_cell, lstm_cell, unroll, zeroed
 from irc.ops.attributes import positive, within
 from irc.ops.base import operator, pullback
@@ -180,12 +180,12 @@ def lstm(
     w: Array,
     step: Any = None,
     *,
-    seed: int = 0,
+    seed: Seed = 0,
     stream: int,
 ) -> Tensors:
     """y, the last h and c, `reserve` and `state`. The gates are i, f, g, o, with one bias a layer.
 
-    `dropout` applies between layers; a compiled graph needs `step` to vary its masks.
+    `dropout` applies between layers.
     """
     return stack.forward(x, [h, c], w, None, seed, stream, step)
 
@@ -228,11 +228,11 @@ def lstm_grad_data(
 
 @_stack_operator("CudnnGRU", _GRU)
 def cudnn_gru(
-    stack: _Stack, x: Array, h: Array, w: Array, step: Any = None, *, seed: int = 0, stream: int
+    stack: _Stack, x: Array, h: Array, w: Array, step: Any = None, *, seed: Seed = 0, stream: int
 ) -> Tensors:
     """y, the last h, `reserve` and `state`. The gates are r, z, n, with b_ih and b_hh a layer.
 
-    `dropout` applies between layers; a compiled graph needs `step` to vary its masks.
+    `dropout` applies between layers.
     """
     return stack.forward(x, [h], w, None, seed, stream, step)
 
@@ -306,7 +306,7 @@ def gru_v2(
     step: Any = None,
     *,
     is_train: bool = True,
-    seed: int = 0,
+    seed: Seed = 0,
     stream: int,
 ) -> Tensors:
     """CudnnGRU, with its weight layout, on sequences of the given lengths.

@@ -5,6 +5,7 @@ from typing import Any
 
 from irc import core, dims, dtypes
 from irc.core import Array
+from irc.nn.exponentials import log_sum_exp
 from irc.nn.norms import norm
 from irc.onnx.importer.registry import onnx_op
 
@@ -12,11 +13,7 @@ Axes = tuple[int, ...]
 
 
 def _log_sum_exp(x: Array, axes: Axes, keepdims: bool) -> Array:
-    x = core.widen(x) if dtypes.is_float(x.dtype) else core.cast(x, "float64")
-    peak = core.stop_gradient(core.reduce_max(x, axes, keepdims=True))
-    peak = core.where(core.isfinite(peak), peak, 0)
-    total = core.log(core.reduce_sum(core.exp(x - peak), axes, keepdims=True)) + peak
-    return total if keepdims else core.squeeze(total, axes)
+    return log_sum_exp(x if dtypes.is_float(x.dtype) else core.cast(x, "float64"), axes, keepdims)
 
 
 def _mean(x: Array, axes: Axes, keepdims: bool) -> Array:
