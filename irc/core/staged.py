@@ -14,6 +14,9 @@ class Staged:
 
     `overridable` makes the weights inputs of an ONNX model too. `structure` is that of the traced
     function's result, whose leaves are the outputs, and `fixed` at the positions of the others.
+
+    `fast_convolutions` allows forms of a convolution that round differently, such as Winograd's.
+    `remat` asks for values to be computed again where that saves memory.
     """
 
     graph: Graph
@@ -23,6 +26,8 @@ class Staged:
     overridable: bool = False
     structure: tree.Structure = None
     fixed: dict[int, Any] = field(default_factory=dict)
+    fast_convolutions: bool = False
+    remat: bool = False
 
     def result(self, outputs: list[Any]) -> Any:
         """What the traced function returns, given the values of the graph's outputs."""

@@ -8,10 +8,11 @@ from collections.abc import Callable
 from dataclasses import dataclass
 from typing import NamedTuple
 
+from irc.core.graph import Graph
 from irc.core.primitive import Primitive
-from irc.onnx.export.nodes import Wire
-from irc.transforms.optimize.rewriter import Rewrite
+from irc.onnx.export.nodes import Region, Wire
 
+Pass = Callable[[Graph], Graph]
 Lower = Callable[..., Wire | list[Wire] | None]
 
 
@@ -36,11 +37,15 @@ class Target:
     """
     lowerings: tried in order, before a primitive's own.
     legalize:  emits one node, in dtypes that the runtime has a kernel for.
-    rewrites:  of the typed graph, after the general optimizer's.
+    passes:    over the typed graph, after the general optimizer's.
+    convolutions: one more pass, for a program that allows `fast_convolutions`.
+    arrange:   puts the finished nodes in the order that the runtime is to get.
     branches:  whether an `If` may be written that only serves speed.
     """
 
     lowerings: tuple[Lowering, ...] = ()
     legalize: Callable[..., list[Wire]] | None = None
-    rewrites: tuple[Rewrite, ...] = ()
+    passes: tuple[Pass, ...] = ()
+    convolutions: Pass | None = None
+    arrange: Callable[[Region], None] | None = None
     branches: bool = False

@@ -14,6 +14,7 @@ import onnx
 from onnx import helper
 
 from irc._version import __version__
+from irc.core.graph import Graph
 from irc.core.staged import Staged
 from irc.core.tensor import NDArray
 from irc.errors import ArgumentError, UnsupportedError
@@ -149,10 +150,20 @@ def _check_names(staged: Staged) -> None:
         raise ArgumentError("the result holds no array, and an ONNX model needs an output")
 
 
+def prepared(staged: Staged, target: Target) -> Graph:
+    """The graph that is lowered."""
+    graph = without_complex(tune(staged.graph))
+    for transform in target.passes:
+        graph = transform(graph)
+    if staged.fast_convolutions and target.convolutions:
+        graph = target.convolutions(graph)
+    return graph
+
+
 def _emit(staged: Staged, opset: int, target: Target, may_rise: bool) -> Lowered:
     """With `may_rise`, the opset is raised to the first that has the program's element types."""
     _check_names(staged)
-    graph = without_complex(tune(staged.graph, target.rewrites))
+    graph = prepared(staged, target)
     weights = {name: to_pairs(np.asarray(x)) for name, x in staged.weights.items()}
     if may_rise:
         opset = narrow_types.first_opset((x.dtype for x in graph.inputs), opset)
@@ -176,6 +187,8 @@ def _emit(staged: Staged, opset: int, target: Target, may_rise: bool) -> Lowered
         taken.add(name)
     live = {x.key for x in region.inputs}
     drop_dead_nodes(region, live)
+    if target.arrange:
+        target.arrange(region)
     names = Names(given, taken)
     model = onnx.ModelProto(producer_name="irc", producer_version=__version__)
     model.opset_import.add(domain="", version=opset)

@@ -5,6 +5,9 @@ from collections.abc import Sequence
 from irc.core.graph import Graph
 from irc.transforms.optimize.algebra import IDENTITIES
 from irc.transforms.optimize.channel_scales import fold_channel_scales
+from irc.transforms.optimize.factors import FACTORS
+from irc.transforms.optimize.loops import hoist_from_loops
+from irc.transforms.optimize.masks import MASKS
 from irc.transforms.optimize.prune import prune
 from irc.transforms.optimize.regrouping import REGROUPINGS
 from irc.transforms.optimize.rewriter import Rewrite, Rewriter
@@ -16,8 +19,14 @@ def optimize(graph: Graph) -> Graph:
     return prune(Rewriter(IDENTITIES).transform(graph))
 
 
-def tune(graph: Graph, rewrites: Sequence[Rewrite] = ()) -> Graph:
+def tune(graph: Graph) -> Graph:
     """The graph optimized for running alone: its derivatives are no longer the original's."""
     # Only a graph without dead equations shows which results have one reader.
-    graph = fold_channel_scales(optimize(graph))
-    return prune(Rewriter([*IDENTITIES, *REGROUPINGS, *rewrites]).transform(graph))
+    return regroup(hoist_from_loops(fold_channel_scales(optimize(graph))))
+
+
+def regroup(graph: Graph, rewrites: Sequence[Rewrite] = ()) -> Graph:
+    """One sweep over a graph without dead equations, with these rewrites after the general ones."""
+    return prune(
+        Rewriter([*IDENTITIES, *REGROUPINGS, *FACTORS, *MASKS, *rewrites]).transform(graph)
+    )

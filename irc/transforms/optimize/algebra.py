@@ -11,6 +11,20 @@ import numpy as np
 
 from irc import core, dims, dtypes
 from irc.core import Array, Tensor
+from irc.core.primitives.convert import CAST
+from irc.core.primitives.elementwise import (
+    ADD,
+    AND,
+    DIV,
+    MUL,
+    NEG,
+    NOT,
+    OR,
+    POW,
+    SELECT,
+    SUB,
+)
+from irc.core.primitives.shapes import BROADCAST, PAD, RESHAPE, SLICE, TRANSPOSE
 from irc.core.tensor import constant
 from irc.dims import Shape, same
 from irc.transforms.optimize.rewriter import (
@@ -30,10 +44,10 @@ def _spread(x: Tensor, *others: Tensor) -> Array:
 def _unspread(x: Tensor) -> Tensor:
     """The array that x is a broadcast of."""
     if x.value is None:
-        if not (inner := operands(x, "CoreBroadcast", "CoreReshape")):
+        if not (inner := operands(x, BROADCAST, RESHAPE)):
             return x
         padded = (1,) * (x.ndim - inner[0].ndim) + inner[0].shape
-        return inner[0] if operands(x, "CoreBroadcast") or dims.same_shape(padded, x.shape) else x
+        return inner[0] if operands(x, BROADCAST) or dims.same_shape(padded, x.shape) else x
     if x.value.size > 1 and not all(x.value.strides):
         piece = x.value[tuple(slice(None if stride else 1) for stride in x.value.strides)]
         if piece.size < x.value.size:
@@ -50,79 +64,77 @@ def broadcast_last(site: Site, *xs: Tensor, **params: Any) -> Array:
     return _spread(site.primitive(*smaller, **params), *xs)
 
 
-@rewrite("Add", "Sub", "Mul", "RealDiv", "Pow", "LogicalAnd", "LogicalOr")
+@rewrite(ADD, SUB, MUL, DIV, POW, AND, OR)
 def neutral_operand(site: Site, x: Tensor, y: Tensor) -> Array:
     """x + 0, 0 + x, x - 0, x * 1, 1 * x, x / 1, x ** 1, x and True, x or False -> x."""
-    name = site.primitive.name
-    neutral = name not in ("Add", "Sub", "LogicalOr")
-    if y.value is not None and filling(y) == neutral:
+    neutral = 0 if site.primitive in (ADD, SUB, OR) else 1
+    if filling(y) == neutral:
         return _spread(x, y)
-    return (
-        _spread(y, x) if filling(x) == neutral and name not in ("Sub", "RealDiv", "Pow") else None
-    )
+    commutes = site.primitive not in (SUB, DIV, POW)
+    return _spread(y, x) if commutes and filling(x) == neutral else None
 
 
-@rewrite("Pow")
+@rewrite(POW)
 def square_by_product(site: Site, x: Tensor, y: Tensor) -> Array:
     """x ** 2 -> x * x."""
     return _spread(x * x, y) if filling(y) == 2 else None
 
 
-@rewrite("Neg", "LogicalNot")
+@rewrite(NEG, NOT)
 def double_negation(site: Site, x: Tensor) -> Array:
     """-(-x), not not x -> x."""
-    return inner[0] if (inner := operands(x, site.primitive.name)) else None
+    return inner[0] if (inner := operands(x, site.primitive)) else None
 
 
-@rewrite("Add", "Sub")
+@rewrite(ADD, SUB)
 def negated_term(site: Site, x: Tensor, y: Tensor) -> Array:
     """x + -y -> x - y; -x + y -> y - x; x - -y -> x + y."""
-    adds = site.primitive.name == "Add"
-    if negated := operands(y, "Neg"):
+    adds = site.primitive is ADD
+    if negated := operands(y, NEG):
         return x - negated[0] if adds else x + negated[0]
-    return y - negated[0] if adds and (negated := operands(x, "Neg")) else None
+    return y - negated[0] if adds and (negated := operands(x, NEG)) else None
 
 
-@rewrite("Select")
+@rewrite(SELECT)
 def known_choice(site: Site, test: Tensor, x: Tensor, y: Tensor) -> Array:
     """where(True, x, y), where(c, x, x) -> x; where(not c, x, y) -> where(c, y, x)."""
     if x is y or filling(test) is not None:
         return _spread(x if filling(test) else y, test, x, y)
-    return core.where(negated[0], y, x) if (negated := operands(test, "LogicalNot")) else None
+    return core.where(negated[0], y, x) if (negated := operands(test, NOT)) else None
 
 
-@rewrite("CoreCast")
+@rewrite(CAST)
 def exact_cast_between(site: Site, x: Tensor, *, dtype: Any) -> Array:
     """cast(cast(x)) -> cast(x), where the inner one widens within its kind."""
-    if not (inner := operands(x, "CoreCast")):
+    if not (inner := operands(x, CAST)):
         return None
     narrow = inner[0].dtype
     widens = dtypes.kind(narrow) in ("b", dtypes.kind(x.dtype)) and np.can_cast(narrow, x.dtype)
     return core.cast(inner[0], dtype) if widens else None
 
 
-@rewrite("CoreReshape")
+@rewrite(RESHAPE)
 def one_reshape(site: Site, x: Tensor, *, shape: Shape) -> Array:
     """reshape(reshape(x)) -> reshape(x); reshape(broadcast(scalar)) -> broadcast(scalar)."""
-    if inner := operands(x, "CoreReshape"):
+    if inner := operands(x, RESHAPE):
         return core.reshape(inner[0], shape)
-    if (inner := operands(x, "CoreBroadcast")) and same(math.prod(inner[0].shape), 1):
+    if (inner := operands(x, BROADCAST)) and same(math.prod(inner[0].shape), 1):
         return core.broadcast_to(core.reshape(inner[0], ()), shape)
     return None
 
 
-@rewrite("CoreBroadcast")
+@rewrite(BROADCAST)
 def one_broadcast(site: Site, x: Tensor, *, shape: Shape) -> Array:
     """broadcast(broadcast(x)) -> broadcast(x); one that only adds axes of size 1 is a reshape."""
     if dims.same_shape((1,) * (len(shape) - x.ndim) + x.shape, shape):
         return core.reshape(x, shape)
-    return core.broadcast_to(inner[0], shape) if (inner := operands(x, "CoreBroadcast")) else None
+    return core.broadcast_to(inner[0], shape) if (inner := operands(x, BROADCAST)) else None
 
 
-@rewrite("CoreTranspose")
+@rewrite(TRANSPOSE)
 def one_transpose(site: Site, x: Tensor, *, perm: tuple[int, ...]) -> Array:
     """transpose(transpose(x)) -> transpose(x); one that moves only axes of size 1 is a reshape."""
-    if inner := operands(x, "CoreTranspose"):
+    if inner := operands(x, TRANSPOSE):
         return core.transpose(inner[0], [parameters(x)["perm"][k] for k in perm])
     moved = [k for k in perm if not same(x.shape[k], 1)]
     return core.reshape(x, [x.shape[k] for k in perm]) if moved == sorted(moved) else None
@@ -141,10 +153,10 @@ def _split_axes(coarse: Shape, fine: Shape) -> list[range] | None:
     return groups if end == len(fine) else None
 
 
-@rewrite("CoreReshape")
+@rewrite(RESHAPE)
 def transpose_after_splitting(site: Site, x: Tensor, *, shape: Shape) -> Array:
     """reshape(transpose(reshape(x))) -> transpose(reshape(x)), if the outer reshape splits axes."""
-    if not (inner := operands(x, "CoreTranspose")) or not operands(inner[0], "CoreReshape"):
+    if not (inner := operands(x, TRANSPOSE)) or not operands(inner[0], RESHAPE):
         return None
     if len(shape) <= x.ndim or not (groups := _split_axes(x.shape, shape)):
         return None
@@ -153,10 +165,10 @@ def transpose_after_splitting(site: Site, x: Tensor, *, shape: Shape) -> Array:
     return core.transpose(split, core.invert_permutation(before))
 
 
-@rewrite("CoreSlice")
+@rewrite(SLICE)
 def one_slice(site: Site, x: Tensor, *, starts: Shape, sizes: Shape, steps: Shape) -> Array:
     """slice(slice(x)) -> slice(x)."""
-    if not (inner := operands(x, "CoreSlice")) or not dims.is_static((*x.shape, *sizes, *starts)):
+    if not (inner := operands(x, SLICE)) or not dims.is_static((*x.shape, *sizes, *starts)):
         return None
     outer = list(zip(parameters(x)["starts"], parameters(x)["steps"], starts, steps, strict=True))
     starts, steps = tuple(a + s * b for a, s, b, _ in outer), tuple(s * t for _, s, _, t in outer)
@@ -164,21 +176,21 @@ def one_slice(site: Site, x: Tensor, *, starts: Shape, sizes: Shape, steps: Shap
 
 
 def _padded_axis(x: Tensor) -> int | None:
-    if not operands(x, "CorePad"):
+    if not operands(x, PAD):
         return None
     widths = zip(parameters(x)["before"], parameters(x)["after"], strict=True)
     axes = [k for k, (a, b) in enumerate(widths) if not same(a + b, 0)]
     return axes[0] if len(axes) == 1 else None
 
 
-@rewrite("Add")
+@rewrite(ADD)
 def adjoining_pads(site: Site, x: Tensor, y: Tensor) -> Array:
     """pad(a) + pad(b) -> pad(concat(a, b)), where b starts as a ends: the gradient of a split."""
     axis = _padded_axis(x)
     if axis is None or axis != _padded_axis(y) or not dims.same_shape(x.shape, y.shape):
         return None
     for first, second in ((x, y), (y, x)):
-        (a,), (b,) = operands(first, "CorePad"), operands(second, "CorePad")
+        (a,), (b,) = operands(first, PAD), operands(second, PAD)
         before, after = parameters(first)["before"], parameters(second)["after"]
         if same(before[axis] + a.shape[axis], parameters(second)["before"][axis]):
             return core.pad(core.concat([a, b], axis), list(zip(before, after, strict=True)))

@@ -19,7 +19,13 @@ from typing import Any
 from irc import core, dims
 from irc.core import Tensor
 from irc.core.graph import Graph
+from irc.core.primitive import Primitive
 from irc.core.primitives.convolution import CONV, CONV_INPUT, CONV_WEIGHT
+from irc.core.primitives.elementwise import (
+    ADD,
+    MUL,
+)
+from irc.core.primitives.reductions import SUM
 from irc.core.tensor import Equation
 from irc.transforms.optimize.prune import prune
 from irc.transforms.optimize.rewriter import Rewriter, operands, parameters
@@ -70,15 +76,15 @@ def _images_and_vector(a: Tensor, b: Tensor) -> tuple[Tensor, ...]:
     return ()
 
 
-def _applies_vector(equation: Equation | None, name: str, x: Tensor) -> bool:
-    if equation is None or equation.primitive.name != name:
+def _applies_vector(equation: Equation | None, primitive: Primitive, x: Tensor) -> bool:
+    if equation is None or equation.primitive is not primitive:
         return False
     pair = _images_and_vector(*equation.inputs)
     return bool(pair) and pair[0] is x
 
 
 def _sums_channels(equation: Equation | None) -> bool:
-    if equation is None or equation.primitive.name != "CoreSum":
+    if equation is None or equation.primitive is not SUM:
         return False
     return _is_per_channel(equation.outputs[0], equation.inputs[0])
 
@@ -90,22 +96,22 @@ def _only(readers: list[Equation | None]) -> Equation | None:
 def _forward_folds(convolution: Equation, readers: Readers) -> dict[Equation, Fold]:
     (y,) = convolution.outputs
     biasing = _only(readers[y])
-    if biasing and _applies_vector(biasing, "Add", y):
+    if biasing and _applies_vector(biasing, ADD, y):
         (y,) = biasing.outputs
-    scalings = [e for e in readers[y] if e and _applies_vector(e, "Mul", y)]
+    scalings = [e for e in readers[y] if e and _applies_vector(e, MUL, y)]
     if len(scalings) != 1:
         return {}
     (scaled,) = scalings[0].outputs
     folds: dict[Equation, Fold] = {scalings[0]: _scaled_convolution}
     shifting = _only(readers[scaled])
-    if shifting and _applies_vector(shifting, "Add", scaled):
+    if shifting and _applies_vector(shifting, ADD, scaled):
         folds[shifting] = _one_bias
     images = convolution.inputs[0]
     is_trained = any(e and e.primitive is CONV_WEIGHT for e in readers[images])
     for product in readers[y]:
         if product is scalings[0]:
             continue
-        if not is_trained or product is None or product.primitive.name != "Mul":
+        if not is_trained or product is None or product.primitive is not MUL:
             return {}
         (a, b), total = product.inputs, _only(readers[product.outputs[0]])
         if a is b or not dims.same_shape(a.shape, b.shape) or not _sums_channels(total):
@@ -116,7 +122,7 @@ def _forward_folds(convolution: Equation, readers: Readers) -> dict[Equation, Fo
 
 
 def _backward_folds(scaled: Tensor, readers: Readers) -> dict[Equation, Fold]:
-    factors = operands(scaled, "Mul")
+    factors = operands(scaled, MUL)
     if not factors or not _images_and_vector(*factors):
         return {}
     folds: dict[Equation, Fold] = {}
@@ -137,7 +143,7 @@ def _per_filter(vector: Tensor, rank: int) -> Tensor:
 
 
 def _unbiased(y: Tensor) -> tuple[Tensor, Tensor | None]:
-    terms = operands(y, "Add")
+    terms = operands(y, ADD)
     if not terms:
         return y, None
     convolved, bias = _images_and_vector(*terms)
@@ -147,7 +153,7 @@ def _unbiased(y: Tensor) -> tuple[Tensor, Tensor | None]:
 def _scaled_convolution(a: Tensor, b: Tensor) -> Tensor:
     y, scale = _images_and_vector(a, b)
     convolved, bias = _unbiased(y)
-    x, w = operands(convolved, CONV.name)
+    x, w = operands(convolved, CONV)
     scaled = CONV(x, w * _per_filter(scale, w.ndim), **parameters(convolved))
     return scaled if bias is None else scaled + bias * scale
 
@@ -160,10 +166,10 @@ def _one_bias(a: Tensor, b: Tensor) -> Tensor:
 
 def _scale_gradient(convolution_is_first: bool) -> Fold:
     def fold(product: Tensor, *, axes: tuple[int, ...]) -> Tensor:
-        a, b = operands(product, "Mul")
+        a, b = operands(product, MUL)
         y, dy = (a, b) if convolution_is_first else (b, a)
         convolved, bias = _unbiased(y)
-        x, w = operands(convolved, CONV.name)
+        x, w = operands(convolved, CONV)
         dw = CONV_WEIGHT(x, dy, kernel=w.shape[2:], **parameters(convolved))
         shape = core.replace_at((1,) * y.ndim, 1, y.shape[1])
         total = core.reshape(core.reduce_sum(w * dw, range(1, w.ndim)), shape)
@@ -173,15 +179,15 @@ def _scale_gradient(convolution_is_first: bool) -> Fold:
 
 
 def _scaled_input_gradient(scaled: Tensor, w: Tensor, **params: Any) -> Tensor:
-    dy, scale = _images_and_vector(*operands(scaled, "Mul"))
+    dy, scale = _images_and_vector(*operands(scaled, MUL))
     return CONV_INPUT(dy, w * _per_filter(scale, w.ndim), **params)
 
 
 def _scaled_weight_gradient(x: Tensor, scaled: Tensor, **params: Any) -> Tensor:
-    dy, scale = _images_and_vector(*operands(scaled, "Mul"))
+    dy, scale = _images_and_vector(*operands(scaled, MUL))
     return CONV_WEIGHT(x, dy, **params) * _per_filter(scale, x.ndim)
 
 
 def _scaled_sum(scaled: Tensor, *, axes: tuple[int, ...]) -> Tensor:
-    dy, scale = _images_and_vector(*operands(scaled, "Mul"))
+    dy, scale = _images_and_vector(*operands(scaled, MUL))
     return core.reduce_sum(dy, axes, keepdims=True) * scale

@@ -13,29 +13,36 @@ from irc.core.primitive import Primitive
 from irc.core.tensor import Equation, Tensor
 from irc.transforms.optimize.simplify import Simplifier
 
-ELEMENTWISE = "*"
+ELEMENTWISE = None  # stands for every primitive that works element by element
+_LARGEST_SEARCHED = 4096  # elements
 
 
 class Site(NamedTuple):
     primitive: Primitive
-    # Whether this equation is all that reads a tensor, so that replacing it removes the tensor.
-    alone: Callable[[Tensor], bool]
+    # How many equations and outputs read a tensor.
+    readers: Callable[[Tensor], int]
+    # The result of a primitive on these operands and parameters, if the graph has it already.
+    existing: Callable[..., Tensor | None]
+
+    def alone(self, x: Tensor) -> bool:
+        """Whether this equation is all that reads x, so that replacing it removes x."""
+        return self.readers(x) <= 1
 
 
 class Rewrite(NamedTuple):
-    names: tuple[str, ...]
+    primitives: tuple[Primitive | None, ...]
     function: Callable[..., Any]
 
 
-def rewrite(*names: str) -> Callable[[Callable[..., Any]], Rewrite]:
-    """Make a rewrite of the named primitives."""
-    return lambda function: Rewrite(names, function)
+def rewrite(*primitives: Primitive | None) -> Callable[[Callable[..., Any]], Rewrite]:
+    """Make a rewrite of these primitives."""
+    return lambda function: Rewrite(primitives, function)
 
 
-def operands(x: Tensor, *names: str) -> tuple[Tensor, ...]:
-    """The operands of x's equation if its primitive is one of the named, or else nothing."""
+def operands(x: Tensor, *primitives: Primitive) -> tuple[Tensor, ...]:
+    """The operands of x's equation if its primitive is one of these, or else nothing."""
     equation = x.equation
-    return equation.inputs if equation and equation.primitive.name in names else ()
+    return equation.inputs if equation and equation.primitive in primitives else ()
 
 
 def parameters(x: Tensor) -> dict[str, Any]:
@@ -44,18 +51,21 @@ def parameters(x: Tensor) -> dict[str, Any]:
 
 def filling(x: Tensor) -> Any:
     """The one value that a constant holds everywhere, where that is plain to see."""
-    if x.value is None or not x.value.size or (x.value.size > 1 and any(x.value.strides)):
+    if x.value is None or not x.value.size:
         return None
-    return x.value.flat[0]
+    first = x.value.flat[0]
+    if x.value.size == 1 or not any(x.value.strides):
+        return first
+    return first if x.value.size <= _LARGEST_SEARCHED and (x.value == first).all() else None
 
 
 class Rewriter(Simplifier):
     def __init__(self, rewrites: Iterable[Rewrite]) -> None:
         super().__init__()
-        self._rewrites: dict[str, list[Callable[..., Any]]] = defaultdict(list)
-        for names, function in rewrites:
-            for name in names:
-                self._rewrites[name].append(function)
+        self._rewrites: dict[Primitive | None, list[Callable[..., Any]]] = defaultdict(list)
+        for primitives, function in rewrites:
+            for primitive in primitives:
+                self._rewrites[primitive].append(function)
         self._uses: Counter[Tensor] = Counter()
         self._current: Counter[Tensor] = Counter()
 
@@ -76,15 +86,12 @@ class Rewriter(Simplifier):
         return results
 
     def rewrite(self, primitive: Primitive, inputs: list[Tensor], params: dict[str, Any]) -> Any:
-        found = self._rewrites.get(primitive.name, [])
+        found = self._rewrites.get(primitive, [])
         if primitive.elementwise:
             found = self._rewrites[ELEMENTWISE] + found
-        site = Site(primitive, self._alone)
+        site = Site(primitive, self._uses.__getitem__, self.existing)
         for function in found:
             replacement = function(site, *inputs, **params)
             if replacement is not None:
                 return replacement
         return None
-
-    def _alone(self, x: Tensor) -> bool:
-        return self._uses[x] <= 1

@@ -51,6 +51,10 @@ def value_key(value: Any) -> Hashable:
     return kind, id(value)
 
 
+def _equation_key(primitive: Primitive, inputs: Sequence[Tensor], params: Any) -> Hashable:
+    return (primitive, *map(id, inputs), *params, *map(value_key, params.values()))
+
+
 class Simplifier:
     """It is the `Walker` of higher-order primitives."""
 
@@ -101,7 +105,7 @@ class Simplifier:
             return inputs
         if primitive is CALL:  # the equations of its body are shared, one by one
             return CALL.walk(self, inputs, params)
-        key = (primitive, *map(id, inputs), *params, *map(value_key, params.values()))
+        key = _equation_key(primitive, inputs, params)
         for table in self._known:
             if key in table:
                 return table[key][0]
@@ -118,6 +122,11 @@ class Simplifier:
         if equation.effect.is_repeatable:
             self._known[-1][key] = results, (inputs, params)
         return results
+
+    def existing(self, primitive: Primitive, *inputs: Tensor, **params: Any) -> Tensor | None:
+        """The result of this equation, if it has been visited already."""
+        key = _equation_key(primitive, inputs, params)
+        return next((table[key][0][0] for table in self._known if key in table), None)
 
     def _rewritten(self, primitive: Primitive, inputs: list[Tensor], params: Any) -> Any:
         if all(x.value is not None for x in inputs) and not _has_sizes(params):

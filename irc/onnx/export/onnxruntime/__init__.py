@@ -4,13 +4,21 @@ A workaround makes a result right where a kernel is missing or answers different
 gives the same result sooner. Each kind is an ordered list, and a `Target` holds those that apply.
 """
 
-from dataclasses import replace
-
-from irc.onnx.export.onnxruntime.fast_paths import FAST_PATHS
+from irc.onnx.export.onnxruntime.convolutions import as_products
+from irc.onnx.export.onnxruntime.fast_paths import FAST_PATHS, PORTABLE_FAST_PATHS
 from irc.onnx.export.onnxruntime.kernels import legalize
+from irc.onnx.export.onnxruntime.order import arrange
+from irc.onnx.export.onnxruntime.resampling import resampling_as_products
 from irc.onnx.export.onnxruntime.workarounds import WORKAROUNDS
 from irc.onnx.export.target import Target
 
 WITHOUT_FAST_PATHS = Target(WORKAROUNDS, legalize)
-PORTABLE = replace(WITHOUT_FAST_PATHS, lowerings=WORKAROUNDS + FAST_PATHS)
-ONNXRUNTIME = replace(PORTABLE, branches=True)
+PORTABLE = Target(WORKAROUNDS + PORTABLE_FAST_PATHS, legalize)
+ONNXRUNTIME = Target(
+    WORKAROUNDS + FAST_PATHS,
+    legalize,
+    passes=(resampling_as_products,),
+    convolutions=as_products,
+    arrange=arrange,
+    branches=True,
+)

@@ -1,4 +1,4 @@
-"""A fast form that is right for finite values, behind a test for them."""
+"""A fast form that is right for usual values, behind a test for the others."""
 
 from collections.abc import Callable
 
@@ -7,17 +7,23 @@ from irc.onnx.export.control import own_outputs
 from irc.onnx.export.emitter import OnnxEmitter
 from irc.onnx.export.nodes import Wire
 
+Branch = Callable[[], Wire]
 
-def if_finite(
-    emit: OnnxEmitter, x: Wire, shape: Shape, usual: Callable[[], Wire], general: Callable[[], Wire]
-) -> Wire:
-    """A result by `usual` if x's sum, and so all of x, is finite; else by `general`."""
+
+def if_rarely(emit: OnnxEmitter, test: Wire, shape: Shape, usual: Branch, general: Branch) -> Wire:
+    """A result by `general` if the test holds, and else by `usual`, which gives the same."""
     if not emit.target.branches:
         return general()
-    total, regions = emit("ReduceSum", x, keepdims=0), []
+    regions = []
     for branch in (general, usual):
         with emit.nested() as region:
             own_outputs(emit, region, [emit.typed(branch(), shape)])
         regions.append(region)
-    test, dtype = emit("IsNaN", emit("Sub", total, total)), regions[0].outputs[0].dtype
+    dtype = regions[0].outputs[0].dtype
     return emit.node("If", [dtype], test, then_branch=regions[0], else_branch=regions[1])[0]
+
+
+def if_finite(emit: OnnxEmitter, x: Wire, shape: Shape, usual: Branch, general: Branch) -> Wire:
+    """A result by `usual` if x's sum, and so all of x, is finite; else by `general`."""
+    total = emit("ReduceSum", x, keepdims=0)
+    return if_rarely(emit, emit("IsNaN", emit("Sub", total, total)), shape, usual, general)

@@ -23,9 +23,12 @@ from irc.dtypes import BOOL, FLOAT32, FLOAT64, INT64
 from irc.onnx.export.emitter import OnnxEmitter
 from irc.onnx.export.nodes import Wire
 from irc.onnx.export.onnxruntime import float64
-from irc.onnx.export.onnxruntime.guards import if_finite
+from irc.onnx.export.onnxruntime.guards import if_finite, if_rarely
 from irc.onnx.export.onnxruntime.kernels import KERNELS, UINT8
 from irc.onnx.export.target import replaces
+from irc.transforms.optimize.estimates import elements
+
+_WORTH_A_BRANCH = 2**15  # elements
 
 
 @replaces(
@@ -189,8 +192,18 @@ def _extreme_of_nan(
     emit: OnnxEmitter, primitive: Primitive, x: Wire, *, axes: tuple[int, ...]
 ) -> Wire:
     """The kernel passes over a NaN, or not, by its position."""
-    found = emit("ReduceMax", _nan_flags(emit, x), emit.int64(axes), keepdims=1)
-    return _nan_where(emit, found, emit.standard(primitive, x, axes=axes))
+
+    def usual() -> Wire:
+        return emit.standard(primitive, x, axes=axes)
+
+    def general() -> Wire:
+        found = emit("ReduceMax", _nan_flags(emit, x), emit.int64(axes), keepdims=1)
+        return _nan_where(emit, found, usual())
+
+    if elements(x.shape) < _WORTH_A_BRANCH:
+        return general()
+    has_nan = emit("IsNaN", emit("ReduceSum", x, keepdims=0))
+    return if_rarely(emit, has_nan, primitive.infer(x, axes=axes).shape, usual, general)
 
 
 @replaces(ARGMAX, ARGMIN, kinds="f")

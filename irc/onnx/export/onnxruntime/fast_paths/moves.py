@@ -1,0 +1,99 @@
+"""Moving elements with fewer copies, or with kernels that copy longer runs."""
+
+import itertools
+import math
+
+from irc import core, dims
+from irc.core import Tensor
+from irc.core.control import BARRIER
+from irc.core.control.barrier import opaque_truth
+from irc.core.primitive import Primitive
+from irc.core.primitives.indexing import INDEX_ADD
+from irc.core.primitives.shapes import RESHAPE, TRANSPOSE
+from irc.dims import Shape, Size
+from irc.dtypes import INT64
+from irc.onnx.export.emitter import OnnxEmitter
+from irc.onnx.export.nodes import Wire
+from irc.onnx.export.onnxruntime.fast_paths.wires import LARGE, reshaped, sole_maker
+from irc.onnx.export.opsets import BASE_OPSET
+from irc.onnx.export.target import replaces
+from irc.transforms.optimize.estimates import elements
+
+_LARGE_TABLE = 2**20  # elements
+
+
+@replaces(RESHAPE)
+def dropped_axes(emit: OnnxEmitter, primitive: Primitive, x: Wire, *, shape: Shape) -> Wire | None:
+    """A sum can leave out its axes itself."""
+    maker = sole_maker(emit, x, "ReduceSum")
+    if not maker or maker.attributes != {"keepdims": 1} or (axes := maker.inputs[-1]) is None:
+        return None
+    if axes.value is None:
+        return None
+    summed = set(axes.value.tolist())
+    ones = {k for k, size in enumerate(x.shape) if dims.same(size, 1)}
+    for dropped in (summed, summed | ones):
+        if dims.same_shape(shape, [n for k, n in enumerate(x.shape) if k not in dropped]):
+            some_axes = [emit.int64(sorted(dropped))] if shape else []
+            return emit("ReduceSum", maker.inputs[0], *some_axes, keepdims=0)
+    return None
+
+
+@replaces(RESHAPE)
+def one_reshape(emit: OnnxEmitter, primitive: Primitive, x: Wire, *, shape: Shape) -> Wire:
+    """Another lowering may have ended with a Reshape of its own."""
+    return reshaped(emit, x, shape)
+
+
+@replaces(TRANSPOSE)
+def merged_axes(
+    emit: OnnxEmitter, primitive: Primitive, x: Wire, *, perm: tuple[int, ...]
+) -> Wire | None:
+    """Transpose is fast only where one axis moves, so axes that stay together become one."""
+    shifts = itertools.groupby(enumerate(perm), lambda pair: pair[1] - pair[0])
+    runs = [[axis for _, axis in run] for _, run in shifts]
+    moving = [run for position, run in enumerate(runs) if run != sorted(runs)[position]]
+    if len(moving) != 2 or min(map(len, moving)) == 1 or elements(x.shape) < LARGE:
+        return None
+    merged = tuple(math.prod(x.shape[axis] for axis in run) for run in sorted(runs))
+    order = [sorted(runs).index(run) for run in runs]
+    moved = emit("Transpose", reshaped(emit, x, merged), perm=order)
+    return emit("Reshape", moved, emit.int64([x.shape[axis] for axis in perm]), allowzero=1)
+
+
+def _summed_rows(indices: Tensor, updates: Tensor, size: Size) -> Tensor:
+    """The indices must be in range, or a position could wrap around."""
+    width = math.prod(updates.shape[1:])
+    positions = core.expand_dims(indices * width, 1) + core.arange(width)
+    count = indices.shape[0] * width
+    flat = core.reshape(positions, count), core.reshape(updates, count)
+    total = core.scatter_along(core.zeros(size * width, updates.dtype), *flat, 0)
+    return core.reshape(total, (size, *updates.shape[1:]))
+
+
+def _by_slots(indices: Tensor, updates: Tensor, size: Size) -> Tensor:
+    """Equal indices share a slot of a small table, from which the large result is written once."""
+    count = indices.shape[0]
+    slots = core.scatter_along(core.zeros(size, INT64), indices, core.arange(count) + 1, 0, "max")
+    return core.take(_summed_rows(core.take(slots, indices), updates, count + 1), slots)
+
+
+@replaces(INDEX_ADD)
+def rows_of_a_table(
+    emit: OnnxEmitter, primitive: Primitive, indices: Wire, updates: Wire, *, axis: int, size: Size
+) -> Wire | None:
+    """ScatterElements walks down its axis for each column, and is far faster on a vector."""
+    if axis or elements(updates.shape[1:]) < 2 or elements(updates.shape) < LARGE:
+        return None
+    if elements((size, *updates.shape[1:])) >= _LARGE_TABLE and emit.opset >= BASE_OPSET:
+        return emit.compose(lambda i, u: _by_slots(i, u, size), indices, updates)
+    return emit.compose(
+        lambda i, u: _summed_rows(core.take(core.arange(size), i), u, size), indices, updates
+    )
+
+
+@replaces(BARRIER, kinds="biufcq")
+def barrier_without_a_copy(emit: OnnxEmitter, primitive: Primitive, *xs: Wire) -> list[Wire]:
+    """A Reshape shares its operand's memory, and stays if its shape depends on data."""
+    one = emit.cast(opaque_truth(emit, xs), INT64)
+    return [emit("Reshape", x, emit("Mul", emit.int64(x.shape), one), allowzero=1) for x in xs]

@@ -1,0 +1,83 @@
+"""Products of matrices, and what they can do on the side."""
+
+import math
+
+import numpy as np
+
+from irc import dims
+from irc.core.primitive import Primitive
+from irc.core.primitives.elementwise import ADD
+from irc.core.primitives.reductions import MATMUL, SUM
+from irc.dims import Shape
+from irc.dtypes import FLOAT32
+from irc.onnx.export.emitter import OnnxEmitter
+from irc.onnx.export.nodes import Wire
+from irc.onnx.export.onnxruntime.fast_paths.wires import reshaped, sole_maker
+from irc.onnx.export.target import replaces
+from irc.transforms.optimize.estimates import estimate
+
+_WIDE = 384  # columns
+
+
+def _is_wide(a: Wire, b: Wire) -> bool:
+    """Gemm transposes `a` again for each panel of `b`; with many panels, one copy is faster."""
+    return estimate(b.shape[1]) >= max(_WIDE, estimate(a.shape[0]))
+
+
+def _copied_transpose(emit: OnnxEmitter, x: Wire, shape: Shape) -> Wire:
+    """In three axes, since the runtime would fold a transpose in two back into the Gemm."""
+    stacked = emit("Reshape", x, emit.int64((1, *shape[::-1])), allowzero=1)
+    swapped = emit("Transpose", stacked, perm=(0, 2, 1))
+    return emit("Reshape", swapped, emit.int64(shape), allowzero=1)
+
+
+@replaces(MATMUL, kinds="f")
+def gemm(emit: OnnxEmitter, primitive: Primitive, a: Wire, b: Wire) -> Wire | None:
+    """Gemm reads a transposed matrix as it lies."""
+    if len(a.shape) != 2 or len(b.shape) != 2:
+        return None
+    operands, flags = [], {}
+    for flag, x in (("transA", a), ("transB", b)):
+        maker = emit.makers.get(x.key)
+        if maker and maker.op_type == "Transpose":
+            if flag == "transA" and _is_wide(a, b):
+                x = _copied_transpose(emit, maker.inputs[0], a.shape)
+            else:
+                x, flags[flag] = maker.inputs[0], 1
+        operands.append(x)
+    return emit("Gemm", *operands, **flags)
+
+
+@replaces(ADD, kinds="f")
+def bias(emit: OnnxEmitter, primitive: Primitive, x: Wire, y: Wire) -> Wire | None:
+    """Gemm and Conv add a third operand at no cost."""
+    for result, bias in ((x, y), (y, x)):
+        maker = sole_maker(emit, result, "Gemm", "Conv")
+        if not maker or len(maker.inputs) > 2 or len(bias.shape) > len(result.shape):
+            continue
+        shape = (1,) * (len(result.shape) - len(bias.shape)) + bias.shape
+        if maker.op_type == "Gemm":
+            fits = all(
+                dims.same(a, 1) or dims.same(a, b) for a, b in zip(shape, result.shape, strict=True)
+            )
+            if fits:
+                return emit("Gemm", *maker.inputs, bias, **maker.attributes)
+        elif dims.same_shape(shape, (1, result.shape[1], *[1] * (len(shape) - 2))):
+            vector = emit("Reshape", bias, emit.int64([-1]))
+            return emit("Conv", *maker.inputs, vector, **maker.attributes)
+    return None
+
+
+@replaces(SUM, kinds="f")
+def leading_sum(
+    emit: OnnxEmitter, primitive: Primitive, x: Wire, *, axes: tuple[int, ...]
+) -> Wire | None:
+    """A product with ones adds up rows faster than ReduceSum does."""
+    if x.dtype != FLOAT32 or axes != tuple(range(len(axes))) or not dims.is_static(x.shape):
+        return None
+    rows, rest = math.prod(x.shape[: len(axes)]), x.shape[len(axes) :]
+    if not rows or math.prod(rest) < 2:
+        return None
+    ones = emit.constant(np.broadcast_to(np.float32(1), rows), FLOAT32)
+    total = emit("MatMul", ones, reshaped(emit, x, (rows, math.prod(rest))))
+    return reshaped(emit, emit.typed(total, (math.prod(rest),)), (1,) * len(axes) + rest)

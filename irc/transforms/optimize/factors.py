@@ -1,0 +1,73 @@
+"""Rewrites that gather the small factors of a product, so that a large array is scaled once.
+
+They multiply in another order. Only constants near 1 are moved, so an intermediate value overflows
+or underflows differently only within that factor of the end of its dtype's range.
+"""
+
+from irc import core, dtypes
+from irc.core import Tensor
+from irc.core.primitives.elementwise import ADD, MUL, NEG
+from irc.transforms.optimize.estimates import elements
+from irc.transforms.optimize.rewriter import Site, operands, rewrite
+
+_LARGE = 2**14  # elements
+_FARTHEST = 16  # from 1, for a constant that may move
+
+
+def _is_large(x: Tensor) -> bool:
+    return x.dtype in (dtypes.FLOAT32, dtypes.FLOAT64) and elements(x.shape) >= _LARGE
+
+
+def _is_mild(x: Tensor) -> bool:
+    return x.value is not None and not x.ndim and 1 / _FARTHEST <= abs(x.value) <= _FARTHEST
+
+
+def _scaled(x: Tensor) -> tuple[Tensor, ...]:
+    """(a, c), if x is a large array a times a constant c that may move."""
+    factors = operands(x, MUL)
+    for pair in (factors, factors[::-1]):
+        if pair and _is_mild(pair[1]) and _is_large(x):
+            return pair
+    return ()
+
+
+@rewrite(MUL)
+def constants_last(site: Site, x: Tensor, y: Tensor) -> Tensor | None:
+    """(a * c) * y -> (a * y) * c, to meet other constants; (a * c) ** 2 -> a ** 2 * c ** 2."""
+    if x is y:
+        return (pair[0] * pair[0]) * (pair[1] * pair[1]) if (pair := _scaled(x)) else None
+    for scaled, other in ((x, y), (y, x)):
+        if (pair := _scaled(scaled)) and site.alone(scaled):
+            if _is_mild(other):
+                return pair[0] * (pair[1] * other)
+            if other.value is None and elements(other.shape) <= elements(scaled.shape):
+                return (pair[0] * other) * pair[1]
+    return None
+
+
+@rewrite(NEG)
+def negated_constant(site: Site, x: Tensor) -> Tensor | None:
+    """-(a * c) -> a * -c."""
+    return pair[0] * -pair[1] if (pair := _scaled(x)) and site.alone(x) else None
+
+
+def _doubled(site: Site, x: Tensor) -> Tensor | None:
+    """2 x, by way of a product's smaller factor, if only the two terms read x."""
+    if not (factors := operands(x, MUL)) or site.readers(x) > 2 or not _is_large(x):
+        return None
+    small, large = sorted(factors, key=lambda factor: elements(factor.shape))
+    return large * (small * 2) if elements(small.shape) < elements(x.shape) else None
+
+
+@rewrite(ADD)
+def repeated_term(site: Site, x: Tensor, y: Tensor) -> Tensor | None:
+    """(r + a * k) + a * k -> r + a * (2 k), as in the gradient of a square."""
+    if x is y:
+        return _doubled(site, x)
+    terms = operands(x, ADD)
+    if not terms or terms[1] is not y or not site.alone(x):
+        return None
+    return None if (twice := _doubled(site, y)) is None else core.add(terms[0], twice)
+
+
+FACTORS = [constants_last, negated_constant, repeated_term]

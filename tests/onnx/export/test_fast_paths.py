@@ -1,0 +1,105 @@
+"""Each fast path is taken, and gives what the NumPy kernel gives, also on infinities and NaN."""
+
+import json
+
+import numpy as np
+import onnxruntime
+import pytest
+
+import irc
+from irc import Spec, core
+from irc.core.primitives import fused
+from irc.core.primitives.convert import at_boundary
+from irc.onnx.export.onnxruntime import WITHOUT_FAST_PATHS
+from irc.onnx.export.writer import to_model
+from irc.runtime.staging import stage
+
+RNG = np.random.default_rng(0)
+IMAGES = RNG.normal(size=(8, 6, 32, 32)).astype("float32")
+SCALE, SHIFT = RNG.normal(size=(2, 32)).astype("float32")
+AT, WEIGHTS = RNG.integers(-32, 32, (2, 48)), RNG.random((2, 48), "float32")
+
+
+def resized(x, axis):
+    weights = WEIGHTS if axis == 3 else WEIGHTS[..., None]
+    return core.take(x, AT[0], axis) * weights[0] + core.take(x, AT[1], axis) * weights[1]
+
+
+def planes(v):
+    return v[:6, None, None]
+
+
+# The function, and an operator that only the fast path writes.
+CASES = {
+    "by plane": (lambda x: x * planes(SCALE) + planes(SHIFT), "BatchNormalization"),
+    "by column": (lambda x: SHIFT + SCALE * x, "BatchNormalization"),
+    "for all": (lambda x: x * 0.5 + 0.25, "BatchNormalization"),
+    "clip": (lambda x: core.clip(x, -1.0, 0.5), "Clip"),
+    "softmax": (lambda x: fused.softmax(x, 1), "Exp"),
+    "log-softmax": (lambda x: fused.log_softmax(x, 1), "Exp"),
+    "transpose": (lambda x: x.transpose(2, 3, 0, 1), "Reshape"),
+    "hidden rows": (lambda x: core.where(core.isinf(x.sum(3, True)), 0, core.exp(x)), "If"),
+    "rare choice": (lambda x: core.exp(core.where(x == -np.inf, -np.inf, x * x)), "If"),
+    "mask": (lambda x: core.where(x > 0, x, 0), "If"),
+    "maximum": (lambda x: x.max(3), "If"),
+    "resize across": (lambda x: resized(x, 3), None),
+    "resize down": (lambda x: resized(x, 2), None),
+    "resize back": (lambda x: irc.grad(lambda a: (resized(a, 3) ** 2).sum())(x), None),
+}
+
+
+def op_types(graph):
+    inner = (op_types(a.g) for node in graph.node for a in node.attribute if a.HasField("g"))
+    return {node.op_type for node in graph.node}.union(*inner)
+
+
+@pytest.mark.parametrize("name", CASES)
+def test_fast_path(session, name):
+    f, marker = CASES[name]
+    staged = stage(f, [Spec("float32", ["n", *IMAGES.shape[1:]])])
+    model = to_model(staged)
+    if marker is None:
+        assert op_types(model.graph) & {"Gemm", "MatMul"}
+    else:
+        assert marker in op_types(model.graph)
+        assert marker not in op_types(to_model(staged, target=WITHOUT_FAST_PATHS).graph)
+    run = session(model)
+    for special in (1, np.nan, np.inf, -np.inf):
+        x = IMAGES.copy()
+        x[0, 0, 0, 1] = x[1, 2, 3] = x[2, :, 5, 31] = special
+        for given in (x, x[:1], x[:0]):
+            want = at_boundary(f, [given], {})
+            np.testing.assert_allclose(run(given)[0], want, 2e-5, 1e-5, strict=True)
+
+
+@pytest.mark.parametrize("size", [100, 5000])
+def test_rows_summed_into_a_table(session, size):
+    def f(at, rows):
+        return core.index_add(at, rows, size)
+
+    at, rows = RNG.integers(-size, size, 256), RNG.normal(size=(256, 256)).astype("float32")
+    run = session(to_model(stage(f, [at, rows])))
+    want = np.zeros((size, 256), "float32")
+    np.add.at(want, at, rows)
+    np.testing.assert_allclose(run(at, rows)[0], want, atol=1e-5)
+    for bad in (size, -size - 1, 2**56):
+        with pytest.raises(Exception, match="out of data bounds"):
+            run(np.append(at[1:], bad), rows)
+
+
+def test_onnxruntime_finishes_the_last_layer_first(tmp_path):
+    def loss(ws, x):
+        for w in ws:
+            x = core.tanh(x @ w)
+        return x.sum()
+
+    ws, x = [np.ones((n, n + 1), "float32") for n in range(3, 7)], np.ones((2, 3), "float32")
+    model = to_model(stage(irc.grad(loss), [ws, x]))
+    options = onnxruntime.SessionOptions()
+    options.enable_profiling, options.profile_file_prefix = True, str(tmp_path / "profile")
+    session = onnxruntime.InferenceSession(model.SerializeToString(), options)
+    session.run(None, {i.name: a for i, a in zip(session.get_inputs(), [*ws, x], strict=True)})
+    with open(session.end_profiling()) as file:
+        nodes = [event["args"] for event in json.load(file) if event["cat"] == "Node"]
+    shapes = [node["output_type_shape"][0]["float"] for node in nodes if node["op_name"] == "Gemm"]
+    assert shapes[-7:] == [[6, 7], [2, 6], [5, 6], [2, 5], [4, 5], [2, 4], [3, 4]]
