@@ -13,8 +13,10 @@ from irc.support.gc_pause import gc_paused
 
 def main() -> int:
     names = {operator_class(name).name for name in sys.argv[1:]} or set(operators())
+    builder = Builder()
     with gc_paused():
-        faulty = [found for found in Builder().reach(References(names)) if found.faults]
+        builder.reach(References(names))
+    faulty = [found for found in builder.definitions() if found.faults]
     for definition in faulty:
         print(f"{definition.name}: " + "\n".join(definition.faults))
     return int(bool(faulty))

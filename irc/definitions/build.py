@@ -47,10 +47,12 @@ class Builder:
         self.library = Library()
         self.operators: dict[str, Definition] = {}
         self.functions: dict[str, Definition] = {}
+        self.reached = References()
 
-    def reach(self, wanted: References) -> list[Definition]:
+    def reach(self, wanted: References) -> None:
         """Compile what is wanted and all that it calls. An unknown operator is passed over."""
-        seen = References()
+        seen = self.reached
+        wanted = wanted.without(seen)
         while wanted:
             seen.update(wanted)
             found = References()
@@ -66,6 +68,8 @@ class Builder:
             for member in seen.members | found.members:
                 found.functions.update(self.library.members_named(member))
             wanted = found.without(seen)
+
+    def definitions(self) -> list[Definition]:
         return [*self.operators.values(), *self.functions.values()]
 
     def _operator(self, cls: type[Operator]) -> Definition:

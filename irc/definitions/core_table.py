@@ -291,3 +291,8 @@ SECTIONS = (
     _WINDOWS,
 )
 CORE = frozenset(call.partition("(")[0] for section in SECTIONS for call in section.functions)
+# What arithmetic, indexing and conversions apply to tensors, as far as gradients go.
+IMPLICIT_PRIMITIVES = frozenset(
+    "Add Sub Mul RealDiv FloorDiv FloorMod Pow Neg Select CoreCast CoreConcat CoreReshape "
+    "CoreTake".split()
+)

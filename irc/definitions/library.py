@@ -15,11 +15,12 @@ from irc.definitions.substitutes import eager, language, members
 from irc.frontend.constants import ir_constant
 from irc.frontend.library import Body, Call, Maker
 from irc.frontend.source import Source
-from irc.ir.nodes import Builtin
+from irc.ir.nodes import Builtin, Class
 
 _SUBSTITUTES = eager.SUBSTITUTES | language.SUBSTITUTES | members.SUBSTITUTES
 _NOT_IN_A_RECORD = ("__post_init__", "__getattr__", "__bool__", "__array__")
 _STANDARD = sys.stdlib_module_names
+_AS_THEY_ARE = frozenset([Body, Call, Maker, Builtin, Class, tuple, list, dict])
 _SCALARS = (type(None), bool, int, float, str)
 
 
@@ -84,9 +85,9 @@ class Library:
         return self._sources.get(path)
 
     def resolve(self, value: Any) -> Any:
-        if isinstance(value, Body | Call | Maker):
+        if type(value) in _AS_THEY_ARE:
             return value
-        if callable(value) and isinstance(value, Hashable):
+        if callable(value) and type(value).__hash__:
             if value not in self._resolved:
                 self._resolved[value] = self._callable(value)
             return self._resolved[value]

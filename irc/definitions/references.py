@@ -5,7 +5,8 @@ from typing import Any
 
 from irc.ir.builtins import TYPE_NAMES
 from irc.ir.nodes import Builtin, Class, Const, Module, Prim
-from irc.passes.sweep import graphs_of
+from irc.ir.scopes import builtin_of
+from irc.passes.sweep import live_nodes
 
 
 @dataclass
@@ -44,14 +45,14 @@ class References:
 
 def references(module: Module) -> References:
     found = References()
-    for graph in graphs_of(module):
-        for node in graph.nodes:
-            for operand in (node.callee, *node.args):
-                if type(operand) is Const:
-                    found._add(operand.value)
-            match node.callee, node.args:
-                case Const(Builtin("getattr" | "hasattr")), (_, Const(str(member)), *_):
-                    found.members.add(member)
-        if type(graph.output) is Const:
-            found._add(graph.output.value)
+    for graph, nodes in live_nodes(module).items():
+        operands = [graph.output]
+        for node in nodes:
+            operands.append(node.callee)
+            operands += node.args
+            if builtin_of(node) in ("getattr", "hasattr") and type(node.args[1]) is Const:
+                found.members.add(node.args[1].value)
+        for operand in operands:
+            if type(operand) is Const and type(operand.value) not in (str, int):
+                found._add(operand.value)
     return found

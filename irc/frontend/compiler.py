@@ -88,7 +88,8 @@ def _compile(unit: Unit, function: Function) -> Graph:
 
 
 def _finish(unit: Unit, entry: Graph) -> Module:
-    effects = raising_nodes(unit.graphs) | unit.statements
+    may_raise = unit.raises or not unit.for_file  # a host function may raise too
+    effects = (raising_nodes(unit.graphs) if may_raise else set()) | unit.statements
     for graph in unit.graphs if effects else ():
         keep_effects(graph, [node for node in graph.nodes if node in effects])
     return Module(entry)

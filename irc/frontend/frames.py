@@ -50,6 +50,7 @@ class Unit:
     graphs: list[Graph] = field(default_factory=list)
     instances: dict[Hashable, Graph] = field(default_factory=dict)
     functions: dict[FunctionType, Function] = field(default_factory=dict)
+    raises: bool = False  # whether any graph has a `raise`
     statements: set[Apply] = field(default_factory=set)  # calls made for their effect alone
 
     def new_graph(self, name: str, parameters: list[str]) -> Graph:

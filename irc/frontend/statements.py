@@ -130,6 +130,7 @@ def _raise(frame: Frame, node: ast.expr) -> Node:
         raise frame.error(
             node, "raise an exception class with one message: `raise ValueError(text)`"
         )
+    frame.unit.raises = True
     parts = call.args if call else []
     if parts and isinstance(parts[0], ast.JoinedStr):
         parts = parts[0].values

@@ -150,12 +150,18 @@ class Module:
         return self.metadata.get("definition")
 
 
+_NODE_TYPES = frozenset([Const, Param, Weight, Apply])
+_SELF_KEYED = frozenset([str, int, bool, type(None), Builtin])
+
+
 def as_node(value: Any) -> Node:
-    return value if isinstance(value, Node) else Const(value)
+    return value if type(value) in _NODE_TYPES else Const(value)
 
 
 def constant_key(value: Any) -> Hashable:
     """Equal for constants of the same type and bits: 1, 1.0 and True differ, as do 0.0 and -0.0."""
+    if type(value) in _SELF_KEYED:
+        return (type(value).__name__, value)
     if isinstance(value, np.ndarray | np.generic):
         return ("array", value.dtype.name, value.shape, value.tobytes())
     if isinstance(value, float):

@@ -93,6 +93,13 @@ def write_value(
     attribute: Any, value: Any, reference: Callable[[Any], str], element: bool = False
 ) -> None:
     """`reference` gives the name by which the file knows an operator or a built-in."""
+    if type(value) is str:  # the commonest constant by far
+        attribute.type, data = Attribute.STRING, value.encode("utf-8", "surrogateescape")
+        if element:
+            attribute.strings.append(data)
+        else:
+            attribute.s = data
+        return
 
     def store(kind: int, singular: str, plural: str, item: Any) -> None:
         attribute.type = kind
@@ -131,7 +138,7 @@ def write_value(
             attribute.type = Attribute.COMPLEX128
             attribute.doubles.extend((value.real, value.imag))
         case str():
-            store(Attribute.STRING, "s", "strings", value.encode("utf-8", "surrogateescape"))
+            write_value(attribute, str(value), reference, element)
         case tuple() | list():
             attribute.type = Attribute.TUPLE if isinstance(value, tuple) else Attribute.LIST
             for item in value:

@@ -26,6 +26,7 @@ from irc.support import files
 
 INLINE_WEIGHT_BYTES = 2**31 - 2**28  # protobuf stops at 2 GiB, and the graph needs room too
 _ALIGNMENT = 64
+_FUNCTIONS = frozenset([Builtin, Prim, Class])
 _SPLIT_SUFFIX = "_graph.mindir"
 
 
@@ -67,7 +68,8 @@ def _data_file(weights: list[Weight]) -> Iterator[bytes]:
 
 
 def _serialize(module: Module, data_location: str | None) -> bytes:
-    verify(module)
+    if not module.defines:  # the compiler writes thousands of them, and reading verifies each
+        verify(module)
     if not (module.is_rule or module.defines):
         module = without_captures(module)
     try:
@@ -139,9 +141,9 @@ class _Writer:
         constants: dict[Hashable, str] = {}  # each graph holds its own, before their first use
 
         def operand(node: Node) -> str:
-            if not isinstance(node, Const):
+            if type(node) is not Const:
                 return self.names[node]
-            if isinstance(node.value, Graph):
+            if type(node.value) is Graph:
                 return self.names[node.value]
             key = constant_key(node.value)
             if key not in constants:
@@ -155,12 +157,11 @@ class _Writer:
         for param in graph.params:
             tensors.write_input_type(message.input.add(name=self.names[param]), param.type)
         for node in self.order.nodes[graph]:
-            match node.callee:
-                case Const(Builtin() | Prim() | Class() as function):
-                    callee = self._reference(function)
-                case other:
-                    callee = operand(other)
-            name, inputs = self.names[node], [operand(arg) for arg in node.args]
+            if type(node.callee) is Const and type(node.callee.value) in _FUNCTIONS:
+                callee = self._reference(node.callee.value)
+            else:
+                callee = operand(node.callee)
+            name, inputs = self.names[node], list(map(operand, node.args))
             op_type = conventions.REFERENCE + callee
             message.node.add(input=inputs, output=[name], name=name, op_type=op_type)
         message.output.add(name=operand(graph.output))
@@ -170,13 +171,14 @@ class _Writer:
             return conventions.CLASS + function.name
         if isinstance(function, Builtin) and function.name not in STRUCTURAL:
             return conventions.GENERIC + function.name
-        if function not in self.references:
+        identity = function if isinstance(function, Prim) else function.name
+        if identity not in self.references:
             prim = function if isinstance(function, Prim) else Prim(function.name)
             key = constant_key(prim)
             if key not in self.table:
                 self.table[key] = self._add_entry(prim)
-            self.references[function] = self.table[key]
-        return self.references[function]
+            self.references[identity] = self.table[key]
+        return self.references[identity]
 
     def _add_entry(self, prim: Prim) -> str:
         entry = PrimitiveProto(op_type=prim.name)

@@ -47,6 +47,7 @@ class Operator:
     parameters: ClassVar[tuple[str, ...]]
     converters: ClassVar[dict[str, Converter]]
     derived: ClassVar[Any]
+    is_built_in: ClassVar[bool]
     is_inline: ClassVar[bool]
     is_random: ClassVar[bool]
     takes_step: ClassVar[bool]
@@ -198,6 +199,7 @@ def operator(
             "parameters": tuple(keywords),
             "converters": {k: c for k, c in annotated.items() if c} | converters,
             "derived": derived and staticmethod(derived),
+            "is_built_in": is_ours,
             "is_inline": inline,
             "is_random": is_random,
             "takes_step": is_random and [p.name for p in inputs[-1:]] == ["step"],

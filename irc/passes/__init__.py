@@ -46,7 +46,7 @@ def optimize(module: Module, watch: Callable[[str, Module], None] | None = None)
 
 
 def tidy(module: Module) -> Module:
-    """One round of the passes that pay most, for the thousands of small definitions."""
-    for step in (inline, simplify, dce):
+    """One round of the passes that pay most, for small definitions. Dead nodes stay listed."""
+    for step in (inline, simplify):
         step(module)
     return module

@@ -66,7 +66,7 @@ class Plan:
 
     def _compile(self, operators: Sequence[str], dump: Path | None, keep_going: bool) -> None:
         from irc.commands.export.build import check_spellings, compile_rules, select
-        from irc.definitions.build import Builder
+        from irc.commands.export.definitions import definition_files
         from irc.definitions.references import References, references
         from irc.frontend.registry import load_definitions
         from irc.mindir.writer import to_bytes
@@ -91,7 +91,7 @@ class Plan:
             else:
                 wanted.update(references(module))
                 wanted.operators.add(name)
-        self.compiled |= {found.path: found.data for found in Builder().reach(wanted)}
+        self.compiled |= definition_files(wanted, rules, self.whole, self._imported)
 
     def apply(self) -> list[str]:
         """Write what differs, and return the orphans that were irc's own and so were removed."""
@@ -142,7 +142,8 @@ def _remove_if_ours(out: Path, name: str) -> bool:
         if module.defines:
             own_names = [operator_definition(module.defines), function_definition(module.defines)]
         else:
-            own_names = [rule_name(module.operator or "")] if module.is_rule else []
+            rule = rule_name(module.operator or "")
+            own_names = [rule, f"{OPERATORS}/{rule}"] if module.is_rule else []
         # A renamed copy is the user's doing, though irc made its bytes.
         if module.producer == "irc" and name in own_names and not path.is_symlink():
             path.unlink()
