@@ -2,7 +2,7 @@
 
 from typing import NamedTuple
 
-from irc import core, dtypes
+from irc import core, dims, dtypes
 from irc.core import Tensor
 from irc.dtypes import DType
 
@@ -31,14 +31,44 @@ def quantize(steps: Tensor, zero_point: Tensor | int, dtype: DType) -> Tensor:
     return core.cast(level, dtype)
 
 
+def straight_through(levels: Tensor, steps: Tensor, is_inside: Tensor) -> Tensor:
+    """The levels as floats, with the gradient of `steps` where those are inside the range."""
+    passing = core.where(is_inside, steps, 0)
+    return core.cast(levels, steps.dtype) + (passing - core.stop_gradient(passing))
+
+
 def centered(levels: Tensor, zero_point: Tensor | int) -> Tensor:
-    """The steps above the zero point, as int32."""
-    return core.cast(levels, dtypes.INT32) - core.cast(zero_point, dtypes.INT32)
+    """The steps above the zero point: int32 for integers, and float32 for floats."""
+    dtype = dtypes.FLOAT32 if dtypes.is_float(dtypes.carrier(levels.dtype)) else dtypes.INT32
+    wide = core.cast(levels, dtype)
+    is_zero = isinstance(zero_point, int) and zero_point == 0
+    return wide if is_zero else wide - core.cast(zero_point, dtype)
 
 
 def dequantize(levels: Tensor, scale: Tensor, zero_point: Tensor | int) -> Tensor:
     """The values that the levels stand for, in float32 or wider."""
-    return centered(levels, zero_point) * core.widen(scale)
+    return centered(levels, zero_point) * core.widen(core.cast(scale, dtypes.carrier(scale.dtype)))
+
+
+def dequantize_along(
+    levels: Tensor, scale: Tensor, zero_point: Tensor | None, axis: int, block_size: int = 0
+) -> Tensor:
+    """`dequantize` with parameters for the whole tensor, an axis, or blocks of an axis."""
+    shape = levels.shape
+    if block_size and scale.ndim == levels.ndim:
+        axis = core.normalize_axis(axis, levels.ndim)
+        if dims.same(scale.shape[axis] * block_size, shape[axis]):  # so no scale is repeated
+            blocks = core.reshape(
+                levels, core.replace_at(shape, axis, scale.shape[axis], block_size)
+            )
+            zero = 0 if zero_point is None else _for_blocks(zero_point, axis)
+            return core.reshape(dequantize(blocks, _for_blocks(scale, axis), zero), shape)
+    zero = 0 if zero_point is None else lined_up(zero_point, levels, axis, block_size)
+    return dequantize(levels, lined_up(scale, levels, axis, block_size), zero)
+
+
+def _for_blocks(parameter: Tensor, axis: int) -> Tensor:
+    return core.expand_dims(parameter, axis + 1) if parameter.ndim else parameter
 
 
 def covering(x: Tensor, dtype: DType) -> tuple[Tensor, Tensor]:

@@ -7,11 +7,11 @@ from collections.abc import Callable, Mapping
 from pathlib import Path
 
 import onnx
-from onnx import GraphProto, TensorProto
+from onnx import AttributeProto, GraphProto, TensorProto
 
 from irc.core.tensor import NDArray
 from irc.errors import ArgumentError, prefixed
-from irc.onnx.importer.graph import Definition, Place
+from irc.onnx.importer.graph import Definition, GraphPath, Place
 from irc.onnx.importer.reader import parse_model
 from irc.onnx.importer.tensors import TYPE_CODES, TensorReader, stored_tensors
 from irc.onnx.tensor_data import raw_bytes
@@ -34,11 +34,17 @@ def replace_weights(
     with prefixed(str(path)):
         message = parse_model(files.read_bytes(path))
         _store_apart(message.graph, model.untied)
-        changed = [
-            (_tensor_at(message.graph, place), value.T if place.transposed else value)
-            for name, value in new.items()
-            for place in model.places[name]
-        ]
+        changed = []
+        for name, value in new.items():
+            for place in model.places[name]:
+                if place.attribute:
+                    attribute = _attribute_at(
+                        message.graph, (*place.path, (place.name, place.attribute))
+                    )
+                    attribute.floats[:] = value.reshape(-1).tolist()
+                else:
+                    tensor = _tensor_at(message.graph, place)
+                    changed.append((tensor, value.T if place.transposed else value))
         reader, arrays = TensorReader(path), {id(tensor): value for tensor, value in changed}
         external = [
             (tensor, arrays[id(tensor)] if id(tensor) in arrays else reader.dense(tensor))
@@ -70,10 +76,16 @@ def _store_apart(graph: GraphProto, names: list[str]) -> None:
             del graph.node[position]
 
 
-def _tensor_at(graph: GraphProto, place: Place) -> TensorProto:
-    for result, key in place.path:
+def _attribute_at(graph: GraphProto, path: GraphPath) -> AttributeProto:
+    for result, key in path:
         owner = next(node for node in graph.node if result in node.output)
-        graph = next(attribute.g for attribute in owner.attribute if attribute.name == key)
+        attribute = next(attribute for attribute in owner.attribute if attribute.name == key)
+        graph = attribute.g
+    return attribute
+
+
+def _tensor_at(graph: GraphProto, place: Place) -> TensorProto:
+    graph = _attribute_at(graph, place.path).g if place.path else graph
     for tensor in graph.initializer:
         if tensor.name == place.name:
             return tensor

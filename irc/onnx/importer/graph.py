@@ -1,23 +1,29 @@
 """An ONNX model as plain data. Nodes are in an order in which they can run."""
 
-import pathlib
 from collections.abc import Iterator
 from dataclasses import dataclass, field
 from functools import cached_property
+from pathlib import Path
 from typing import Any, NamedTuple
 
 from irc.core.spec import Spec
 from irc.core.tensor import NDArray
 
-Path = tuple[tuple[str, str], ...]  # to a subgraph: at each level, a node's result and attribute
+GraphPath = tuple[
+    tuple[str, str], ...
+]  # to a subgraph: at each level, a node's result and attribute
 
 
 class Place(NamedTuple):
-    """Where a file stores a weight: as an initializer or a Constant of the graph at `path`."""
+    """Where a file stores a weight, in the graph at `path`.
 
-    path: Path
+    `name` is an initializer or a Constant's result, or a result of the node with the `attribute`.
+    """
+
+    path: GraphPath
     name: str
     transposed: bool = False
+    attribute: str = ""
 
 
 class Attribute(NamedTuple):
@@ -118,7 +124,7 @@ class Definition:
     inputs: dict[str, Spec]
     any_rank: frozenset[str]  # the inputs that declare no shape
     functions: dict[tuple[str, str, str], Function]
-    data_files: list[pathlib.Path]
+    data_files: list[Path]
     defaults: dict[str, Spec]  # the inputs that have an initializer
     discrete_outputs: frozenset[str]  # declared as tensors of integers, bools or strings
     places: dict[str, list[Place]] = field(default_factory=dict)  # of each initializer

@@ -1,18 +1,22 @@
 """Making each stored weight an initializer of the main graph.
 
-A file may also keep weights in Constant nodes and in the bodies of If, Loop and Scan. After this
-step they are named, trained and replaced like any other, and `Definition.places` says where the
-file has them.
+A file may also keep weights in Constant nodes, in the attributes of a linear model, and in the
+bodies of If, Loop and Scan. After this step they are named, trained and replaced like any other,
+and `Definition.places` says where the file has them.
 """
 
 import itertools
 from dataclasses import replace
 
 import numpy as np
+from onnx import AttributeProto
 
 from irc import dtypes
 from irc.core.tensor import NDArray
-from irc.onnx.importer.graph import Definition, Graph, Node, Path, Place
+from irc.onnx.importer.graph import Definition, Graph, GraphPath, Node, Place
+from irc.onnx.importer.registry import ML
+
+_LINEAR_MODELS = ((ML, "LinearClassifier"), (ML, "LinearRegressor"))
 
 
 def _may_be_weight(value: object) -> bool:
@@ -44,13 +48,14 @@ def hoisted(model: Definition) -> Definition:
                 break
         return candidate
 
-    def rewritten(graph: Graph, path: Path, outer: set[str]) -> Graph:
+    def rewritten(graph: Graph, path: GraphPath, outer: set[str]) -> Graph:
         own = {*graph.inputs, *graph.initializers, *(y for n in graph.nodes for y in n.outputs)}
         local = {k: v for k, v in graph.initializers.items() if k not in graph.inputs}
         weights = {name: value for name, value in local.items() if path and _may_be_weight(value)}
         nodes, visible = [], outer | own
         for node in graph.nodes:
             if (value := _constant_weight(node)) is None:
+                node = with_coefficients_as_inputs(node, path, visible)
                 nodes.append(with_bodies_rewritten(node, path, visible))
             else:
                 weights[node.outputs[0]] = value
@@ -66,7 +71,20 @@ def hoisted(model: Definition) -> Definition:
         rest = {k: v for k, v in graph.initializers.items() if k not in weights}
         return replace(graph, initializers=rest, nodes=renamings + nodes)
 
-    def with_bodies_rewritten(node: Node, path: Path, visible: set[str]) -> Node:
+    def with_coefficients_as_inputs(node: Node, path: GraphPath, visible: set[str]) -> Node:
+        if node.operator not in _LINEAR_MODELS or len(node.inputs) != 1 or not any(node.outputs):
+            return node
+        result, attributes, names = next(filter(None, node.outputs)), dict(node.attributes), []
+        for key in ("coefficients", "intercepts"):
+            if key not in attributes or attributes[key].kind != AttributeProto.FLOATS:
+                break
+            value = np.array(attributes.pop(key).value, dtypes.FLOAT32)
+            taken = visible | stored.keys()
+            names.append(new_name(f"{node.name or result}.{key}", value, taken))
+            stored[names[-1]], places[names[-1]] = value, [Place(path, result, attribute=key)]
+        return replace(node, inputs=(*node.inputs, *names), attributes=attributes)
+
+    def with_bodies_rewritten(node: Node, path: GraphPath, visible: set[str]) -> Node:
         if not node.subgraphs or not any(node.outputs):
             return node
         attributes = dict(node.attributes)

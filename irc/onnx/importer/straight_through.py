@@ -45,6 +45,8 @@ def takes_levels(node: Node) -> bool:
 
 
 def gives_floats(node: Node) -> bool:
+    if node.operator == (MICROSOFT, "QGemm"):
+        return not any(node.inputs[7:])  # the scale of a quantized result
     return _is_among(node, _GIVE_FLOATS) or _cast_kind(node) == "f"
 
 

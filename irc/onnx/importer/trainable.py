@@ -63,7 +63,7 @@ _WEIGHTS: dict[str, Sequence[int]] = {
     **dict.fromkeys(_RECURRENT, (1, 2, 3, 7)),
     "DeformConv": (1, 3),
     **dict.fromkeys(("FusedMatMul", "FusedGemm", "GemmFastGelu"), _EVERY),
-    **dict.fromkeys(("FusedConv", "Attention"), (1, 2)),
+    **dict.fromkeys(("FusedConv", "Attention", "LinearClassifier", "LinearRegressor"), (1, 2)),
     "EmbedLayerNormalization": (2, 3, 4, 5, 6),
 }
 # An exporter fills these with ones and zeros for a layer that has no scale and bias.

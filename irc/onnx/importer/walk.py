@@ -75,7 +75,8 @@ class Frame:
         try:
             results = self._apply(node, inputs, values)
             if any(node.outputs[len(results) :]):
-                raise FormatError(f"it has {len(node.outputs)} outputs, but gives {len(results)}")
+                fault = f"it has {len(node.outputs)} outputs, but gives {len(results)}"
+                raise (UnsupportedError if node.domain else FormatError)(fault)
             return results
         except UndecidedError as error:  # its advice is for Python code, and not for a file
             fact = str(error).partition(": use ")[0].replace("Python needs", "irc needs")

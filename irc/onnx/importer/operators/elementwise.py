@@ -12,6 +12,7 @@ from irc.core import Array
 from irc.core.primitives.convert import CAST
 from irc.dtypes import DType
 from irc.errors import FormatError
+from irc.nn.quantization import straight_through
 from irc.onnx.importer.registry import choose, onnx_op
 from irc.onnx.importer.tensors import dtype_for
 
@@ -136,12 +137,20 @@ def _power_of_two(x: Array, dtype: DType, round_mode: str) -> Array:
 
 
 @onnx_op("Cast", since=6)
-def cast(x: Array, *, to: int, saturate: int = 1, round_mode: str = "up") -> Array:
-    return converted(x, dtype_for(to), saturate, round_mode)
+def cast(
+    x: Array, *, to: int, saturate: int = 1, round_mode: str = "up", as_levels: bool = False
+) -> Array:
+    y = converted(x, dtype_for(to), saturate, round_mode)
+    if not (as_levels and dtypes.is_quantized(y.dtype) and dtypes.is_float(x.dtype)):
+        return y
+    low, high = dtypes.finite_range(y.dtype)
+    return straight_through(y, core.widen(x), (x >= low) & (x <= high))
 
 
 @onnx_op("CastLike")
 def cast_like(x: Array, like: Array, *, saturate: int = 1, round_mode: str = "up") -> Array:
+    if x.value is None:  # nothing in the node says that it would cut the gradient
+        return core.cast(x, like.dtype)
     return converted(x, like.dtype, saturate, round_mode)
 
 
