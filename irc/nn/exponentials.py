@@ -1,5 +1,7 @@
 """Logarithms of sums of exponentials, without overflow."""
 
+import math
+
 from irc import core
 from irc.core import Tensor
 from irc.core.primitives.shapes import Axes
@@ -17,5 +19,7 @@ def log_sum_exp(x: Tensor, axes: Axes, keepdims: bool = False) -> Tensor:
     x = core.widen(x)
     peak = core.stop_gradient(core.reduce_max(x, axes, keepdims=True))
     peak = core.where(core.isfinite(peak), peak, 0)
-    total = core.log(core.reduce_sum(core.exp(x - peak), axes, keepdims=True)) + peak
+    total = core.reduce_sum(core.exp(x - peak), axes, keepdims=True)
+    # Where all are -inf, the logarithm's infinite slope would meet their weights of 0.
+    total = core.where(total == 0, -math.inf, core.log(core.where(total == 0, 1, total))) + peak
     return total if keepdims else core.squeeze(total, core.normalize_axes(axes, x.ndim))

@@ -85,6 +85,7 @@ class Graph:
     initializers: dict[str, NDArray]
     nodes: list[Node]
     output_sizes: tuple[tuple[Any, ...], ...] = ()  # as declared; () where they are not
+    input_ranks: tuple[int, ...] = ()  # as declared; 0 where they are not
 
     @cached_property
     def captures(self) -> tuple[str, ...]:

@@ -129,6 +129,7 @@ def _read_graph(proto: onnx.GraphProto, tensors: TensorReader) -> Graph:
     graph.output_sizes = tuple(
         tuple(map(_size, v.type.tensor_type.shape.dim)) for v in proto.output
     )
+    graph.input_ranks = tuple(len(v.type.tensor_type.shape.dim) for v in proto.input)
     return graph
 
 

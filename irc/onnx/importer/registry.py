@@ -24,6 +24,7 @@ class Body(Protocol):
 
     output_count: int
     output_sizes: tuple[tuple[Any, ...], ...]
+    has_vector_counter: bool  # whether its first input is declared with rank 1
     is_concrete: bool  # whether all that it captures is
 
     def __call__(self, *inputs: Any) -> list[Any]: ...

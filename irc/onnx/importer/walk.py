@@ -176,8 +176,9 @@ class _Body:
         self._frame, self._graph = frame, graph
         self._captured = {name: values[name] for name in graph.captures}
         self.output_count, self.output_sizes = len(graph.outputs), graph.output_sizes
-        leaves = tree.leaves(list(self._captured.values()))
-        self.is_concrete = all(x is None or x.value is not None for x in leaves)
+        self.has_vector_counter = graph.input_ranks[:1] == (1,)
+        leaves = [x for x in tree.leaves(list(self._captured.values())) if x is not None]
+        self.is_concrete = all(isinstance(x, core.Tensor) and x.value is not None for x in leaves)
 
     def __call__(self, *inputs: Any) -> list[Any]:
         names = self._graph.inputs

@@ -12,8 +12,10 @@ from irc.core import Array
 from irc.core.primitives.convert import CAST
 from irc.dtypes import DType
 from irc.errors import FormatError
+from irc.nn.norms import root
 from irc.nn.quantization import straight_through
 from irc.onnx.importer.registry import choose, onnx_op
+from irc.onnx.importer.sums_of_powers import is_sum_of_powers
 from irc.onnx.importer.tensors import dtype_for
 
 
@@ -29,7 +31,7 @@ _PLAIN: dict[str, Callable[..., Array]] = {
     **{
         name: getattr(core, name.lower())
         for name in "Acos Acosh Asin Asinh Atan Atanh Ceil Cos Cosh Exp Expm1 Floor Log Log1p "
-        "Reciprocal Sigmoid Sign Sin Sinh Sqrt Tan Tanh Add Equal Greater Less IsNaN".split()
+        "Reciprocal Sigmoid Sign Sin Sinh Tan Tanh Add Equal Greater Less IsNaN".split()
     },
     "Abs": core.absolute,
     "Neg": core.negative,
@@ -67,11 +69,19 @@ def mod(x: Array, y: Array, *, fmod: int = 0) -> Array:
     return core.fmod(x, y) if fmod else core.floor_mod(x, y)
 
 
+@onnx_op("Sqrt")
+def square_root(x: Array) -> Array:
+    """Exporters spell out norms and deviations, whose gradient at 0 is 0 and not inf times 0."""
+    return root(x, 2) if is_sum_of_powers(x) else core.sqrt(x)
+
+
 @onnx_op("Pow")
 def power(x: Array, y: Array) -> Array:
     is_number = y.value is not None and y.value.size == 1 and y.ndim <= x.ndim
     if is_number and (exponent := y.value.item()) in (1, 2, 3):
         return math.prod([x] * (int(exponent) - 1), start=x)
+    if is_number and 0 < exponent < 1 and dtypes.is_float(x.dtype) and is_sum_of_powers(x):
+        return root(x, 1 / exponent)
     if not dtypes.is_float(x.dtype) and dtypes.is_float(y.dtype):
         return core.cast(core.power(core.cast(x, "float64"), y), x.dtype)
     if dtypes.is_float(x.dtype):  # the exponent keeps its own precision

@@ -1,5 +1,6 @@
 """Reductions and running totals."""
 
+import math
 from collections.abc import Callable
 from typing import Any
 
@@ -17,9 +18,12 @@ def _log_sum_exp(x: Array, axes: Axes, keepdims: bool) -> Array:
 
 
 def _mean(x: Array, axes: Axes, keepdims: bool) -> Array:
-    return core.reduce_mean(
-        x if dtypes.is_float(x.dtype) else core.cast(x, "float64"), axes, keepdims
-    )
+    """ONNX leaves the mean of nothing undefined. It is 0 in onnxruntime, as for an empty bag."""
+    x = x if dtypes.is_float(x.dtype) else core.cast(x, "float64")
+    count = math.prod(x.shape[axis] for axis in core.normalize_axes(axes, x.ndim))
+    if dims.less(0, count):
+        return core.reduce_mean(x, axes, keepdims)
+    return core.reduce_sum(core.widen(x), axes, keepdims) / dims.maximum(count, 1)
 
 
 def _register_reduction(name: str, reduce: Callable[[Array, Axes, bool], Array]) -> None:

@@ -121,13 +121,21 @@ def slice_(
     key = [slice(None)] * x.ndim
     for axis, start, stop, step in zip(axes, first, last, strides, strict=True):
         start, stop = (core.as_size(bound) if is_known(bound) else bound for bound in (start, stop))
-        if isinstance(start, int) and step < 0:  # ONNX clamps to an element; Python may not
-            size = x.shape[axis]
-            start = None if start >= _NO_END else 0 if dims.less(start + size, 0) else start
+        if step < 0:
+            start = _backward_start(start, x.shape[axis])
         if isinstance(stop, int) and step < 0 and stop <= -_NO_END:
             stop = None
         key[axis] = slice(start, stop, step)
     return x[tuple(key)]
+
+
+def _backward_start(start: Any, size: Any) -> Any:
+    """ONNX moves a start before the first element onto it, where Python's slice would be empty."""
+    if isinstance(start, core.Tensor) or dims.less(start, 0) is None:
+        return core.where(core.less(start, -size), 0, start)
+    if isinstance(start, int) and start >= _NO_END:
+        return None
+    return dims.maximum(start + size, 0) if start < -1 else start
 
 
 @onnx_op("Expand")
