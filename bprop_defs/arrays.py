@@ -4,6 +4,8 @@ from irc import bprop_getters, bprops
 from irc import functional as F
 from irc import ops as P
 
+from .helpers import total_for
+
 
 @bprops.register(P.Shape)
 @bprops.register(P.TensorShape)
@@ -189,11 +191,6 @@ def bprop_trace(x, out, dout):
     return (P.TraceGrad()(dout, x.shape),)
 
 
-def total_for(number, terms):
-    """The sum of the terms, as the gradient of an input that holds one number."""
-    return F.unbroadcast(F.reshape(F.reduce_sum(terms), F.shape(number)), number)
-
-
 @bprops.register(P.Range)
 def bprop_range(start, limit, delta, out, dout):
     """The limit only decides how many elements there are."""
@@ -201,14 +198,50 @@ def bprop_range(start, limit, delta, out, dout):
     return total_for(start, dout), F.zeros_like(limit), total_for(delta, steps)
 
 
-@bprop_getters.register(P.Tile)
+@bprops.register(P.Tile)
+def bprop_tile(x, multiples, out, dout):
+    counts, rank = F.as_shape(multiples), F.rank(dout)
+    counts, shape = (1,) * (rank - len(counts)) + counts, (1,) * (rank - F.rank(x)) + F.shape(x)
+    copies = F.reshape(dout, [size for k in range(rank) for size in (counts[k], shape[k])])
+    dx = F.reduce_sum(copies, tuple(range(0, 2 * rank, 2)))
+    return F.reshape(dx, F.shape(x)), F.zeros_like(multiples)
+
+
 @bprop_getters.register(P.PadV3)
-@bprop_getters.register(P.LinSpace)
-@bprop_getters.register(P.OneHot)
-@bprop_getters.register(P.Fill)
-@bprop_getters.register(P.FillV2)
-def get_bprop_composition(self):
-    def bprop(*args):
-        return F.operator_vjp(self, args[:-2], args[-1])
+def get_bprop_pad_v3(self):
+    def bprop(x, paddings, value, out, dout):
+        dx = P.PadV3Grad(self.mode, self.paddings_contiguous)(dout, paddings)
+        if value is None or self.mode != "constant":
+            return dx, F.zeros_like(paddings), F.zeros_like(value)
+        inside = P.PadV3("constant", self.paddings_contiguous)(F.ones(F.shape(x), "bool"), paddings)
+        return dx, F.zeros_like(paddings), total_for(value, F.where(inside, 0, dout))
 
     return bprop
+
+
+@bprops.register(P.LinSpace)
+def bprop_linspace(start, stop, num, out, dout):
+    dy, count = F.widen(dout), dout.shape[0]
+    share = F.arange(count, dy.dtype) / F.maximum(count - 1, 1)
+    return total_for(start, dy * (1 - share)), total_for(stop, dy * share), F.zeros_like(num)
+
+
+@bprop_getters.register(P.OneHot)
+def get_bprop_one_hot(self):
+    def bprop(indices, depth, on_value, off_value, out, dout):
+        hot = F.moveaxis(F.one_hot(indices, depth, "bool"), -1, self.axis)
+        d_on = total_for(on_value, F.where(hot, dout, 0))
+        d_off = total_for(off_value, F.where(hot, 0, dout))
+        return F.zeros_like(indices), F.zeros_like(depth), d_on, d_off
+
+    return bprop
+
+
+@bprops.register(P.Fill)
+def bprop_fill(dtype, shape, value, out, dout):
+    return F.zeros_like(dtype), F.zeros_like(shape), total_for(value, dout)
+
+
+@bprops.register(P.FillV2)
+def bprop_fill_v2(shape, value, out, dout):
+    return F.zeros_like(shape), total_for(value, dout)

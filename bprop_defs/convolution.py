@@ -4,6 +4,8 @@ from irc import bprop_getters
 from irc import functional as F
 from irc import ops as P
 
+from .helpers import fitted
+
 
 def _geometry(self):
     return {
@@ -74,17 +76,134 @@ def get_bprop_conv3d(self):
     return bprop
 
 
+def _padded_2d(operator, self):
+    """With the pads that the operator applied, whether its mode or its `pad_list` gave them."""
+    return operator(
+        self.out_channel,
+        self.kernel_size,
+        pad_mode="pad",
+        pad=self.pad_list,
+        stride=self.stride,
+        dilation=self.dilation,
+        group=self.group,
+        data_format=self.data_format,
+    )
+
+
 @bprop_getters.register(P.Conv2DBackpropInput)
-@bprop_getters.register(P.Conv2DBackpropFilter)
 @bprop_getters.register(P.Conv2DTranspose)
+def get_bprop_conv2d_input(self):
+    def bprop(dy, w, sizes, out, dout):
+        d_dy = F.reshape(_padded_2d(P.Conv2D, self)(dout, w), dy.shape)
+        dw = _padded_2d(P.Conv2DBackpropFilter, self)(dy, dout, w.shape)
+        return fitted((d_dy, dw, None), (dy, w, sizes))
+
+    return bprop
+
+
+@bprop_getters.register(P.Conv2DBackpropFilter)
+def get_bprop_conv2d_filter(self):
+    def bprop(dy, x, sizes, out, dout):
+        d_dy = F.reshape(_padded_2d(P.Conv2D, self)(x, dout), dy.shape)
+        dx = _padded_2d(P.Conv2DBackpropInput, self)(dy, dout, x.shape)
+        return fitted((d_dy, dx, None), (dy, x, sizes))
+
+    return bprop
+
+
 @bprop_getters.register(P.Conv3DBackpropInput)
+def get_bprop_conv3d_input(self):
+    def bprop(w, dy, sizes, out, dout):
+        dw = _configured(P.Conv3DBackpropFilter, self)(dout, dy, w.shape)
+        d_dy = F.reshape(_configured(P.Conv3D, self)(dout, w), dy.shape)
+        return fitted((dw, d_dy, None), (w, dy, sizes))
+
+    return bprop
+
+
 @bprop_getters.register(P.Conv3DBackpropFilter)
+def get_bprop_conv3d_filter(self):
+    def bprop(x, dy, sizes, out, dout):
+        dx = _configured(P.Conv3DBackpropInput, self)(dout, dy, x.shape)
+        d_dy = F.reshape(_configured(P.Conv3D, self)(x, dout), dy.shape)
+        return fitted((dx, d_dy, None), (x, dy, sizes))
+
+    return bprop
+
+
 @bprop_getters.register(P.Conv3DTranspose)
+def get_bprop_conv3d_transpose(self):
+    channels, strides = 1 if self.data_format == "NCDHW" else 4, self.stride[2:]
+
+    def bprop(x, w, out, dout):
+        pads = []
+        for k in range(3):
+            # Output padding of a whole stride or more would make room for another window.
+            extra = self.output_padding[2 + k]
+            after = self.pad_list[2 * k + 1] - (extra if extra >= strides[k] else 0)
+            pads.append((self.pad_list[2 * k], after))
+        geometry = {
+            "strides": strides,
+            "pads": pads,
+            "dilations": self.dilation[2:],
+            "groups": self.group,
+        }
+        images, filters, dy = [F.moveaxis(v, channels, 1) for v in (x, w, dout)]
+        dx = F.reshape(F.conv(dy, filters, **geometry), images.shape)
+        dw = F.conv_weight_gradient(dy, images, self.kernel_size, **geometry)
+        return fitted((F.moveaxis(dx, 1, channels), F.moveaxis(dw, 1, channels)), (x, w))
+
+    return bprop
+
+
+def _depthwise(operator, self):
+    """A `pad_list` overrides the mode, unless it is all zeros or has a -1 for "not yet known"."""
+    listed = self.pad_list or (0,)
+    overrides = min(listed) >= 0 and max(listed) > 0
+    return operator(
+        self.channel_multiplier,
+        self.kernel_size,
+        pad_mode="pad" if overrides else self.pad_mode,
+        pad=listed if overrides else self.pad,
+        stride=self.stride,
+        dilation=self.dilation,
+    )
+
+
 @bprop_getters.register(P.DepthwiseConv2dNative)
+def get_bprop_depthwise(self):
+    settings = {
+        "channel_multiplier": self.channel_multiplier,
+        "kernel_size": self.kernel_size,
+        "pad_mode": self.pad_mode,
+        "pad": self.pad,
+        "stride": self.stride,
+        "dilation": self.dilation,
+    }
+
+    def bprop(x, w, out, dout):
+        dx = P.DepthwiseConv2dNativeBackpropInput(**settings)(x.shape, w, dout)
+        dw = P.DepthwiseConv2dNativeBackpropFilter(**settings)(x, w.shape, dout)
+        return fitted((dx, dw), (x, w))
+
+    return bprop
+
+
 @bprop_getters.register(P.DepthwiseConv2dNativeBackpropInput)
+def get_bprop_depthwise_input(self):
+    def bprop(sizes, w, dy, out, dout):
+        dw = _depthwise(P.DepthwiseConv2dNativeBackpropFilter, self)(dout, w.shape, dy)
+        d_dy = F.reshape(_depthwise(P.DepthwiseConv2dNative, self)(dout, w), dy.shape)
+        return fitted((None, dw, d_dy), (sizes, w, dy))
+
+    return bprop
+
+
 @bprop_getters.register(P.DepthwiseConv2dNativeBackpropFilter)
-def get_bprop_composed_convolution(self):
-    def bprop(*args):
-        return F.operator_vjp(self, args[:-2], args[-1])
+def get_bprop_depthwise_filter(self):
+    def bprop(x, sizes, dy, out, dout):
+        dx = _depthwise(P.DepthwiseConv2dNativeBackpropInput, self)(x.shape, dout, dy)
+        d_dy = F.reshape(_depthwise(P.DepthwiseConv2dNative, self)(x, dout), dy.shape)
+        return fitted((dx, None, d_dy), (x, sizes, dy))
 
     return bprop

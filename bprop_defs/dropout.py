@@ -4,6 +4,8 @@ from irc import bprop_getters, bprops
 from irc import functional as F
 from irc import ops as P
 
+from .helpers import total_for
+
 
 @bprop_getters.register(P.Dropout)
 def get_bprop_dropout(self):
@@ -35,6 +37,11 @@ def bprop_dropout_gen_mask(shape, keep_prob, step, out, dout):
     return F.zeros_like((shape, keep_prob, step))
 
 
-@bprop_getters.register(P.DropoutDoMask)
-def get_bprop_dropout_do_mask(self):
-    return lambda x, mask, keep_prob, out, dout: F.operator_vjp(self, (x, mask, keep_prob), dout)
+@bprops.register(P.DropoutDoMask)
+def bprop_dropout_do_mask(x, mask, keep_prob, out, dout):
+    dx = P.DropoutDoMask()(F.widen(dout), mask, keep_prob)
+    kept = P.DropoutDoMask()(F.widen(x), mask, keep_prob)
+    divisor = F.reshape(keep_prob, ())
+    slope = F.where(divisor == 0, 0, -1 / F.where(divisor == 0, 1, F.widen(divisor)))
+    d_keep_prob = total_for(keep_prob, F.reduce_sum(kept * dout) * slope)
+    return F.unbroadcast(dx, x), F.zeros_like(mask), d_keep_prob

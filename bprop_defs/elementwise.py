@@ -428,11 +428,23 @@ def bprop_flat_in_both(x, y, out, dout):
     return F.zeros_like(x), F.zeros_like(y)
 
 
+@bprops.register(P.SqrtGrad)
+def bprop_sqrt_grad(y, dy, out, dout):
+    half = dout / F.conj(2 * wide(y, out))
+    return scaled(-half, wide(dy, out) / y, y), F.unbroadcast(half, dy)
+
+
+@bprops.register(P.RsqrtGrad)
+def bprop_rsqrt_grad(y, dy, out, dout):
+    square = F.square(wide(y, out))
+    return scaled(dout, -1.5 * square * dy, y), scaled(dout, -0.5 * square * y, dy)
+
+
 @bprop_getters.register(P.MaximumGrad)
 @bprop_getters.register(P.MinimumGrad)
-@bprop_getters.register(P.SqrtGrad)
-@bprop_getters.register(P.RsqrtGrad)
-def get_bprop_of_composition(self):
+def get_bprop_second_order(self):
+    """The derivative of a gradient operator's own definition."""
+
     def bprop(*args):
         return F.operator_vjp(self, args[:-2], args[-1])
 

@@ -6,6 +6,10 @@ from irc import ops as P
 from irc.core.primitives.fourier import DFT
 from irc.core.primitives.linalg import CHOLESKY, COFACTORS, DETERMINANT, SOLVE, SVD
 
+from .helpers import fitted, product, unrounded
+
+INFINITY = float("inf")
+
 
 def transposed(x):
     return F.swapaxes(x, -1, -2)
@@ -15,12 +19,19 @@ def adjoint(x):
     return F.conj(transposed(x))
 
 
+def as_rows(x):
+    return F.reshape(x, (product(x.shape[:-1]), x.shape[-1]))
+
+
 @bprop_getters.register(P.MatMul)
+@bprop_getters.register(P.BatchMatMul)
 def get_bprop_matmul(self):
     def bprop(a, b, out, dout):
         left = transposed(a) if self.transpose_a else a
         right = transposed(b) if self.transpose_b else b
         da = F.conj(right) @ transposed(dout) if self.transpose_a else dout @ adjoint(right)
+        if b.ndim == 2:  # one product of all the rows, in place of a sum of many products
+            left, dout = as_rows(left), as_rows(dout)
         db = transposed(dout) @ F.conj(left) if self.transpose_b else adjoint(left) @ dout
         return F.unbroadcast(da, a), F.unbroadcast(db, b)
 
@@ -102,8 +113,7 @@ def leaving_the_span(vectors, cotangent, count):
     return d_own - own @ (transposed(own) @ d_own) - extra
 
 
-@bprops.register(SVD)
-def bprop_svd(x, out, dout):
+def svd_gradient(x, out, dout):
     """0 / 0 at equal singular values stays NaN: for u diag(s - 1) v.T its limit is not 0."""
     s, count = out[0], out[0].shape[-1]
     u, v = out[1][..., :count], out[2][..., :count]
@@ -119,7 +129,24 @@ def bprop_svd(x, out, dout):
         dx = dx + (leaving_the_span(out[1], dout[1], count) / across) @ transposed(v)
     elif x.shape[-2] < x.shape[-1]:
         dx = dx + u @ transposed(leaving_the_span(out[2], dout[2], count) / across)
-    return (dx,)
+    return dx
+
+
+@bprops.register(SVD)
+def bprop_core_svd(x, out, dout):
+    return (svd_gradient(x, out, dout),)
+
+
+@bprop_getters.register(P.Svd)
+def get_bprop_svd(self):
+    def bprop(x, out, dout):
+        if not self.compute_uv:
+            _, u, v = P.Svd()(F.widen(x))
+            return (F.cast((u * F.expand_dims(dout[0], -2)) @ transposed(v), x.dtype),)
+        factors = unrounded(out, P.Svd(self.full_matrices), x)
+        return (F.cast(svd_gradient(x, factors, [F.widen(part) for part in dout]), x.dtype),)
+
+    return bprop
 
 
 @bprops.register(DFT)
@@ -129,14 +156,58 @@ def bprop_dft(pairs, out, dout):
     return (DFT(dout * signs) * signs,)
 
 
-@bprop_getters.register(P.BatchMatMul)
-@bprop_getters.register(P.Svd)
 @bprop_getters.register(P.FFTWithSize)
-@bprop_getters.register(P.Cdist)
-@bprop_getters.register(P.Pdist)
-@bprop_getters.register(P.IOU)
-def get_bprop_composition(self):
-    def bprop(*args):
-        return F.operator_vjp(self, args[:-2], args[-1])
+def get_bprop_fft(self):
+    """The adjoint runs the other way, and divides by the same number."""
+    norm = {"backward": "forward", "forward": "backward", "ortho": "ortho"}[self.norm]
+    adjoint_transform = P.FFTWithSize(self.signal_ndim, not self.inverse, False, norm)
+
+    def bprop(x, out, dout):
+        if not (self.real and self.onesided):
+            return (F.unbroadcast(adjoint_transform(dout), x),)
+        if not self.inverse:
+            whole = F.embed(dout, x.shape, (0,) * x.ndim)
+            return (F.unbroadcast(adjoint_transform(whole), x),)
+        # Each frequency but the two ends stood for its mirror image too.
+        k = F.arange(x.shape[-1])
+        copies = F.cast(F.where((k == 0) | (2 * k == dout.shape[-1]), 1, 2), dout.dtype)
+        half = P.FFTWithSize(self.signal_ndim, False, True, norm)(dout)
+        return (F.unbroadcast(half * copies, x),)
 
     return bprop
+
+
+def norm_slopes(offsets, norms, p):
+    """The derivative of the p-norms over the last axis, which `norms` keeps. It is 0 at 0."""
+    if p == 1:
+        return F.sign(offsets)
+    if p == INFINITY:
+        largest = F.cast(F.abs(offsets) == norms, offsets.dtype)
+        return F.sign(offsets) * largest / F.reduce_sum(largest, -1, True)
+    ratios = F.where(norms == 0, 0, offsets) / F.where(norms == 0, 1, norms)
+    if p == 2:
+        return ratios
+    return F.sign(ratios) * F.where(ratios == 0, 1, F.abs(ratios)) ** (p - 1)
+
+
+@bprop_getters.register(P.Cdist)
+def get_bprop_cdist(self):
+    def bprop(x, y, out, dout):
+        if self.p == 0:
+            return F.zeros_like(x), F.zeros_like(y)
+        offsets = F.expand_dims(F.widen(x), -2) - F.expand_dims(F.widen(y), -3)
+        distances = F.expand_dims(unrounded(out, P.Cdist(self.p), x, y), -1)
+        pulls = F.expand_dims(dout, -1) * norm_slopes(offsets, distances, self.p)
+        return fitted((F.reduce_sum(pulls, -2), -F.reduce_sum(pulls, -3)), (x, y))
+
+    return bprop
+
+
+@bprop_getters.register(P.Pdist)
+def get_bprop_pdist(self):
+    return lambda x, out, dout: (P.PdistGrad(self.p)(dout, x, out),)
+
+
+@bprop_getters.register(P.IOU)
+def get_bprop_iou(self):
+    return lambda anchors, truths, out, dout: P.IOUGrad(self.mode)(dout, anchors, truths)

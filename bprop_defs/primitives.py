@@ -3,6 +3,8 @@
 from irc import bprop_getters, bprops
 from irc import functional as F
 
+from .helpers import attains, product
+
 
 @bprops.register("CoreCast")
 def bprop_cast(x, out, dout):
@@ -50,38 +52,32 @@ def get_bprop_concat(self):
     return lambda xs, out, dout: (F.split(dout, [x.shape[self.axis] for x in xs], self.axis),)
 
 
-def attains(x, extreme):
-    """Where x is the extreme. A NaN is, since it makes the extreme NaN."""
-    return (x == extreme) | F.isnan(x)
+def extreme_gradient(x, axes, out, dout):
+    """Tied elements share the gradient equally. `out` and `dout` keep the reduced axes."""
+    won = attains(x, out)
+    count = F.reduce_sum(F.widen(F.cast(won, x.dtype)), axes, True)
+    return F.where(won, F.cast(dout / count, x.dtype), 0)
 
 
 @bprop_getters.register("CoreMax")
 @bprop_getters.register("CoreMin")
 def get_bprop_extreme(self):
-    def bprop(x, out, dout):
-        """Tied elements share the gradient equally."""
-        won = attains(x, out)
-        count = F.reduce_sum(F.widen(F.cast(won, x.dtype)), self.axes, True)
-        return (F.where(won, F.cast(dout / count, x.dtype), 0),)
+    return lambda x, out, dout: (extreme_gradient(x, self.axes, out, dout),)
 
-    return bprop
+
+def product_gradient(x, axes, dout):
+    """The product of the other elements, with no division, so that zeros are exact."""
+    count = len(axes)
+    front = F.moveaxis(F.widen(x), axes, tuple(range(count)))
+    rows = F.reshape(front, (product(front.shape[:count]), *front.shape[count:]))
+    others = F.cumprod(rows, 0, True) * F.cumprod(rows, 0, True, True)
+    slope = F.moveaxis(F.reshape(others, front.shape), tuple(range(count)), axes)
+    return F.cast(dout * F.conj(slope), x.dtype)
 
 
 @bprop_getters.register("CoreProd")
 def get_bprop_prod(self):
-    def bprop(x, out, dout):
-        """The product of the other elements, with no division, so that zeros are exact."""
-        count = len(self.axes)
-        front = F.moveaxis(F.widen(x), self.axes, tuple(range(count)))
-        size = 1
-        for n in front.shape[:count]:
-            size *= n
-        rows = F.reshape(front, (size, *front.shape[count:]))
-        others = F.cumprod(rows, 0, True) * F.cumprod(rows, 0, True, True)
-        slope = F.moveaxis(F.reshape(others, front.shape), tuple(range(count)), self.axes)
-        return (F.cast(dout * F.conj(slope), x.dtype),)
-
-    return bprop
+    return lambda x, out, dout: (product_gradient(x, self.axes, dout),)
 
 
 @bprop_getters.register("CoreCumSum")

@@ -8,6 +8,9 @@ from irc import bprop_getters, bprops
 from irc import functional as F
 from irc import ops as P
 
+from .helpers import product
+from .primitives import extreme_gradient, product_gradient
+
 
 @bprops.register(P.ReduceAll)
 @bprops.register(P.ReduceAny)
@@ -21,17 +24,61 @@ def bprop_position(x, out, dout):
     return (F.zeros_like(x),)
 
 
+def reduced_axes(x, axis, empty_means_all=True):
+    listed = () if axis is None or F.rank(x) == 0 else F.as_ints(axis, "the axis")
+    if not listed and empty_means_all:
+        return tuple(range(F.rank(x)))
+    named = [F.normalize_axis(k, F.rank(x)) for k in listed]
+    return tuple(k for k in range(F.rank(x)) if k in named)
+
+
+def with_axes(self, result, axes):
+    return result if self.keep_dims else F.expand_dims(result, axes)
+
+
 @bprop_getters.register(P.ReduceSum)
-@bprop_getters.register(P.ReduceMean)
-@bprop_getters.register(P.ReduceProd)
-@bprop_getters.register(P.ReduceMax)
-@bprop_getters.register(P.ReduceMin)
-@bprop_getters.register(P.CumProd)
-def get_bprop_composition(self):
-    def bprop(*args):
-        return F.operator_vjp(self, args[:-2], args[-1])
+def get_bprop_reduce_sum(self):
+    def bprop(x, axis, out, dout):
+        axes = reduced_axes(x, axis, not self.skip_mode)
+        return F.broadcast_to(with_axes(self, dout, axes), F.shape(x)), F.zeros_like(axis)
 
     return bprop
+
+
+@bprop_getters.register(P.ReduceMean)
+def get_bprop_reduce_mean(self):
+    def bprop(x, axis, out, dout):
+        axes, shape = reduced_axes(x, axis), F.shape(x)
+        share = F.cast(F.widen(dout) / product([shape[k] for k in axes]), F.dtype(dout))
+        return F.broadcast_to(with_axes(self, share, axes), shape), F.zeros_like(axis)
+
+    return bprop
+
+
+@bprop_getters.register(P.ReduceProd)
+def get_bprop_reduce_prod(self):
+    def bprop(x, axis, out, dout):
+        axes = reduced_axes(x, axis)
+        return product_gradient(F.asarray(x), axes, with_axes(self, dout, axes)), F.zeros_like(axis)
+
+    return bprop
+
+
+@bprop_getters.register(P.ReduceMax)
+@bprop_getters.register(P.ReduceMin)
+def get_bprop_reduce_extreme(self):
+    def bprop(x, axis, out, dout):
+        axes = reduced_axes(x, axis)
+        extreme, dy = with_axes(self, out, axes), with_axes(self, dout, axes)
+        return extreme_gradient(F.asarray(x), axes, extreme, dy), F.zeros_like(axis)
+
+    return bprop
+
+
+@bprop_getters.register(P.CumProd)
+def get_bprop_cumprod(self):
+    gradient = P.CumProdGrad(self.exclusive, self.reverse)
+    return lambda x, axis, out, dout: (gradient(dout, x, axis), F.zeros_like(axis))
 
 
 @bprop_getters.register(P.CumSum)

@@ -188,6 +188,6 @@ def get_bprop_mvlgamma(self):
     return lambda x, out, dout: (P.MvlgammaGrad(self.p)(dout, x),)
 
 
-@bprop_getters.register(P.RGBToHSV)
-def get_bprop_rgb_to_hsv(self):
-    return lambda images, out, dout: F.operator_vjp(self, (images,), dout)
+@bprops.register(P.RGBToHSV)
+def bprop_rgb_to_hsv(images, out, dout):
+    return (P.RGBToHSVGrad()(dout, images),)

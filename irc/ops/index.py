@@ -50,8 +50,8 @@ _NAMES = {
         UnsortedSegmentMin UnsortedSegmentSum
     """,
     "linalg": """
-        BatchMatMul Cdist CdistGrad Cholesky CholeskyGrad Einsum EinsumGrad FFTWithSize IOU MatMul
-        MatrixDeterminant MatrixInverse MatrixSolve Pdist PdistGrad Svd
+        BatchMatMul Cdist CdistGrad Cholesky CholeskyGrad Einsum EinsumGrad FFTWithSize IOU IOUGrad
+        MatMul MatrixDeterminant MatrixInverse MatrixSolve Pdist PdistGrad Svd
     """,
     "losses": """
         BCEWithLogitsLoss BinaryCrossEntropy BinaryCrossEntropyGrad CTCLoss CTCLossV2 CTCLossV2Grad
@@ -95,25 +95,26 @@ _NAMES = {
         GruGradWeight LSTM LSTMGrad LSTMGradData LSTMGradWeight WKV WKVGrad
     """,
     "reductions": """
-        ArgMaxWithValue ArgMinWithValue Argmax Argmin CumProd CumSum Median MedianGrad NthElement
-        ReduceAll ReduceAny ReduceMax ReduceMean ReduceMin ReduceProd ReduceSum Sort SquareSumAll
-        TopK Unique UniqueGrad
+        ArgMaxWithValue ArgMinWithValue Argmax Argmin CumProd CumProdGrad CumSum Median MedianGrad
+        NthElement ReduceAll ReduceAny ReduceMax ReduceMean ReduceMin ReduceProd ReduceSum Sort
+        SquareSumAll TopK Unique UniqueGrad
     """,
     "resampling": """
         AffineGrid AffineGridGrad CropAndResize CropAndResizeGradBoxes CropAndResizeGradImage
         DeformableOffsets DeformableOffsetsGrad GridSampler2D GridSampler2DGrad GridSampler3D
         GridSampler3DGrad PSROIPooling PSROIPoolingGrad ROIAlign ROIAlignGrad ResizeArea
-        ResizeBicubic ResizeBicubicGrad ResizeBilinear ResizeBilinearGrad ResizeBilinearV2
-        ResizeLinear1D ResizeLinear1DGrad ResizeNearestNeighbor ResizeNearestNeighborGrad
-        ResizeNearestNeighborV2 ResizeNearestNeighborV2Grad ResizeV2 ResizeV2Grad ScaleAndTranslate
-        ScaleAndTranslateGrad UpsampleNearest3D UpsampleNearest3DGrad UpsampleTrilinear3D
-        UpsampleTrilinear3DGrad
+        ResizeAreaGrad ResizeBicubic ResizeBicubicGrad ResizeBilinear ResizeBilinearGrad
+        ResizeBilinearV2 ResizeLinear1D ResizeLinear1DGrad ResizeNearestNeighbor
+        ResizeNearestNeighborGrad ResizeNearestNeighborV2 ResizeNearestNeighborV2Grad ResizeV2
+        ResizeV2Grad ScaleAndTranslate ScaleAndTranslateGrad ScaleAndTranslateGradMotion
+        UpsampleNearest3D UpsampleNearest3DGrad UpsampleTrilinear3D UpsampleTrilinear3DGrad
     """,
     "special": """
         Angle BesselI0 BesselI0e BesselI1 BesselI1e BesselJ0 BesselJ1 BesselK0 BesselK0e BesselK1
         BesselK1e BesselY0 BesselY1 Betainc BetaincGradAB Digamma Erfinv Fmax Fmin Hypot Igamma
         IgammaGradA Igammac Lgamma Logit LogitGrad Mvlgamma MvlgammaGrad NanToNum NextAfter Polar
-        Polygamma RGBToHSV RandomGammaGrad Sinc SincGrad Trunc TruncateMod Zeta ZetaGradS
+        Polygamma RGBToHSV RGBToHSVGrad RandomGammaGrad Sinc SincGrad Trunc TruncateMod Zeta
+        ZetaGradS
     """,
     "training": """
         Adam ApplyCenteredRMSProp ApplyMomentum BatchNormFold BatchNormFold2 BatchNormFold2D

@@ -7,6 +7,7 @@ from irc.core import Array
 from irc.nn.checks import checked, shaped
 from irc.ops.attributes import one_of, within
 from irc.ops.base import operator, pullback
+from irc.ops.layout import gradients
 
 
 def _norm(v: Array, p: float) -> Array:
@@ -82,12 +83,7 @@ def _area(sides: Array) -> Array:
     return sides[..., 0] * sides[..., 1]
 
 
-@operator("IOU", mode=one_of("iou", "iof"))
-def iou(anchors: Array, truths: Array, *, mode: str = "iou") -> Array:
-    """For each true box and anchor, their overlap over their union, or for "iof" the true box.
-
-    A box is (x0, y0, x1, y1) with both ends included, so that its width is x1 - x0 + 1.
-    """
+def _overlaps(anchors: Array, truths: Array, mode: str) -> Array:
     (low, high), (true_low, true_high) = (
         _corners(anchors, "anchors", 0),
         _corners(truths, "truths", 1),
@@ -97,3 +93,20 @@ def iou(anchors: Array, truths: Array, *, mode: str = "iou") -> Array:
     if mode == "iou":
         whole = whole + _area(high - low + 1) - overlap
     return core.cast(overlap / core.where(whole == 0, 1, whole), core.result_type(anchors, truths))
+
+
+@operator("IOU", mode=one_of("iou", "iof"))
+def iou(anchors: Array, truths: Array, *, mode: str = "iou") -> Array:
+    """For each true box and anchor, their overlap over their union, or for "iof" the true box.
+
+    A box is (x0, y0, x1, y1) with both ends included, so that its width is x1 - x0 + 1.
+    """
+    return _overlaps(anchors, truths, mode)
+
+
+@operator("IOUGrad", mode=one_of("iou", "iof"))
+def iou_grad(dy: Array, anchors: Array, truths: Array, *, mode: str = "iou") -> tuple[Array, Array]:
+    """The gradients of IOU for the anchors and the true boxes."""
+    return gradients(
+        lambda anchors, truths: _overlaps(anchors, truths, mode), [anchors, truths], dy
+    )

@@ -79,4 +79,5 @@ SAMPLES = {
     "Pdist": [case(np.array([[0.1, 1.0], [0.9, -0.5], [-1.7, 0.2]]), p=p) for p in _ORDERS],
     "PdistGrad": [case(normal(3), normal(3, 2), positive(3))],
     "IOU": [case(_boxes(2), _boxes(3)), case(_boxes(2), _boxes(1), mode="iof")],
+    "IOUGrad": [case(normal(3, 2), _boxes(2), _boxes(3))],
 }

@@ -17,7 +17,7 @@ from irc.errors import ArgumentError
 from irc.nn.checks import shaped, sizes_of
 from irc.nn.precision import floating, like
 from irc.nn.random import Seed, uniform
-from irc.ops.attributes import Converter, number, optional, positive
+from irc.ops.attributes import Converter, number, positive
 from irc.ops.base import operator
 from irc.ops.layout import (
     FORMATS,
@@ -58,11 +58,16 @@ def _bin_positions(x: Array, axes: Sequence[Bins]) -> Array:
 
 
 def _output_size(rank: int) -> Converter:
-    def convert(value: Any) -> tuple[int | None, ...]:
+    def one_size(item: Any) -> Size | None:
+        if isinstance(item, dims.Dim):
+            return item
+        return None if item is None or item == -1 else positive(item)
+
+    def convert(value: Any) -> tuple[Size | None, ...]:
         items = value if isinstance(value, tuple | list) else [value] * rank
         if len(items) != rank:
             raise ValueError(f"must be one size or {rank}")
-        return tuple(optional(positive)(None if item == -1 else item) for item in items)
+        return tuple(map(one_size, items))
 
     return convert
 

@@ -8,6 +8,7 @@ from irc.core import Array
 from irc.nn.checks import checked, shaped
 from irc.ops.attributes import index_dtype
 from irc.ops.base import operator
+from irc.ops.layout import gradients
 
 
 def _axes(x: Array, axis: Any) -> tuple[int, ...] | None:
@@ -76,6 +77,17 @@ def cumsum(x: Array, axis: Any, *, exclusive: bool = False, reverse: bool = Fals
 def cumprod(x: Array, axis: Any, *, exclusive: bool = False, reverse: bool = False) -> Array:
     """The running product along an axis; `exclusive` leaves each element out of its own."""
     return core.cast(core.cumprod(core.widen(x), axis, exclusive, reverse), core.dtype_of(x))
+
+
+@operator("CumProdGrad")
+def cumprod_grad(
+    dy: Array, x: Array, axis: Any, *, exclusive: bool = False, reverse: bool = False
+) -> Array:
+    """The gradient of CumProd. It does not divide, so it is right where x is zero."""
+    dx = gradients(
+        lambda x: core.cumprod(x, axis, exclusive, reverse), [core.widen(x)], core.widen(dy)
+    )[0]
+    return core.cast(dx, core.dtype_of(x))
 
 
 @operator("Argmax", output_type=index_dtype)

@@ -46,4 +46,8 @@ SAMPLES = {
     "MedianGrad": [case(normal(2), normal(3, 2), normal(2), np.array([1, 0]))],
     "Unique": [case(distinct(4)), case(integers(0, 3, 6))],
     "UniqueGrad": [case((normal(2), np.array([0, 0, 0])), (normal(2), np.array([0, 1, 0])))],
+    "CumProdGrad": [
+        case(normal(2, 3), normal(2, 3), 1),
+        case(normal(3), normal(3), 0, exclusive=True, reverse=True),
+    ],
 }

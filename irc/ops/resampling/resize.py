@@ -13,7 +13,7 @@ from irc.nn.checks import Sizes, refuse_if_known, shaped, sizes_of
 from irc.nn.precision import floating, like
 from irc.ops.attributes import ints, number, one_of
 from irc.ops.base import operator
-from irc.ops.layout import FORMATS, channels_first, in_format, spatial_sizes, transposed
+from irc.ops.layout import FORMATS, channels_first, gradients, in_format, spatial_sizes, transposed
 
 Ratio = tuple[int, int]
 _CUBIC = {"linear": None, "cubic": -0.75, "keys": -0.5}
@@ -268,15 +268,26 @@ def resize_v2_grad(
     )
 
 
-@operator("ResizeArea")
-def resize_area(x: Tensor, size: Sizes, *, align_corners: bool = False) -> Tensor:
-    """NHWC images resized by the mean over the area that each output pixel covers."""
+def _by_area(x: Tensor, size: Sizes, align_corners: bool) -> Tensor:
     shaped(x, "NHWC", "the input")
     y = floating(x)
     for axis, count in enumerate(sizes_of(size, 2, "the size"), 1):
         _check_not_empty((x.shape[axis], count))
         y = nn.weighted(y, axis, nn.area_taps(x.shape[axis], count, align_corners, y.dtype))
     return y
+
+
+@operator("ResizeArea")
+def resize_area(x: Tensor, size: Sizes, *, align_corners: bool = False) -> Tensor:
+    """NHWC images resized by the mean over the area that each output pixel covers."""
+    return _by_area(x, size, align_corners)
+
+
+@operator("ResizeAreaGrad")
+def resize_area_grad(dy: Tensor, x: Tensor, *, align_corners: bool = False) -> Tensor:
+    """ResizeArea's gradient."""
+    size = spatial_sizes(core.shape(dy), "NHWC", "the gradient's shape")
+    return like(transposed(lambda x: _by_area(x, size, align_corners), core.shape(x), dy), x)
 
 
 def _three_sizes(value: Any) -> Any:
@@ -421,4 +432,23 @@ def scale_and_translate_grad(
     size = spatial_sizes(core.shape(dy), "NHWC", "the gradient's shape")
     return transposed(
         lambda x: _scaled(x, size, scale, translation, kernel_type, antialias), core.shape(x), dy
+    )
+
+
+@operator("ScaleAndTranslateGradMotion", kernel_type=one_of(*nn.FILTERS))
+def scale_and_translate_grad_motion(
+    dy: Tensor,
+    x: Tensor,
+    scale: Tensor,
+    translation: Tensor,
+    *,
+    kernel_type: str = "lanczos3",
+    antialias: bool = True,
+) -> tuple[Tensor, Tensor]:
+    """The gradients of ScaleAndTranslate's scale and translation."""
+    size = spatial_sizes(core.shape(dy), "NHWC", "the gradient's shape")
+    return gradients(
+        lambda scale, shift: _scaled(x, size, scale, shift, kernel_type, antialias),
+        [core.asarray(scale), core.asarray(translation)],
+        dy,
     )

@@ -118,4 +118,6 @@ SAMPLES = {
     "DeformableOffsetsGrad": [
         case(normal(2, 1, 2, 6), _X, _OFFSETS, kernel_size=(1, 2), **_DEFORMED)
     ],
+    "ResizeAreaGrad": [case(_NHWC_DY, _NHWC, **how) for how in _ALIGNED],
+    "ScaleAndTranslateGradMotion": [case(_NHWC_DY, _NHWC, *_MOTION)],
 }

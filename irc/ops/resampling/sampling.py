@@ -7,7 +7,7 @@ from typing import Any
 from irc import core, dims
 from irc.core import Tensor
 from irc.core.primitives.windows import Window
-from irc.dims import Shape
+from irc.dims import Shape, Size
 from irc.dtypes import DType
 from irc.errors import ArgumentError
 from irc.nn import regions
@@ -247,10 +247,14 @@ def ps_roi_pooling_grad(
     spatial_scale: float,
     group_size: int,
     output_dim: int,
+    images: Size | None = None,
 ) -> Tensor:
-    """The gradient of PSROIPooling's features, whose height and width are `input_size`."""
+    """The gradient of PSROIPooling's features, whose height and width are `input_size`.
+
+    There are as many `images` as the rois have batches, unless that is given.
+    """
     shaped(rois, ("batch", 5, "rois"), "the rois")
-    shape = (rois.shape[0], output_dim * group_size**2, *input_size)
+    shape = (rois.shape[0] if images is None else images, output_dim * group_size**2, *input_size)
     return transposed(
         lambda x: _ps_roi_pool(x, rois, spatial_scale, group_size, output_dim), shape, dy
     )
