@@ -16,6 +16,7 @@ if TYPE_CHECKING:
 _HOMES = {
     "Program": "irc.runtime.program",
     "Spec": "irc.core.spec",
+    "Trainer": "irc.training.trainer",
     "add_sample": "irc.ops.samples",
     "bprop_getters": "irc.frontend.registry",
     "bprops": "irc.frontend.registry",

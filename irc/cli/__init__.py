@@ -22,6 +22,7 @@ SUMMARIES = {
     "run": "Execute a rule or a model.",
     "lower": "Convert a rule or a model to ONNX or runnable MindIR.",
     "grad": "Write a model's gradient as a model.",
+    "train": "Fine-tune a model on arrays of examples.",
     "update-weights": "Write trained weights back into a model.",
     "verify": "Check rules against finite differences.",
     "ops": "List operators and what each supports.",

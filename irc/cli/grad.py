@@ -37,6 +37,11 @@ _NAMES_SHOWN = 8
     type=click.Path(path_type=Path, dir_okay=False),
     help="Make what a step changes plain inputs, with first values in this .safetensors file.",
 )
+@click.option(
+    "--portable",
+    is_flag=True,
+    help="Write only what other ONNX runtimes run rightly too. Implies --state OUTPUT.safetensors.",
+)
 @click.option("--opset", type=int, help="The ONNX opset to write.")
 @click.option("-q", "--quiet", is_flag=True, help="Do not print what was chosen.")
 @click.option("--list", "listing", is_flag=True, help="Only print what --wrt can name.")

@@ -59,6 +59,22 @@ _OPTIONS = [
     click.option("--weight-decay", type=float, help="[default: 0.01 for adamw, else 0]"),
     globs("--no-decay", "Targets without weight decay."),
     click.option("--clip-norm", type=float, help="Scale the gradients down to this joint norm."),
+    globs("--lora", "Matrices to freeze and give low-rank adapters, which train in their place."),
+    click.option("--lora-rank", type=int, default=8, show_default=True, help="Of each adapter."),
+    click.option(
+        "--lora-alpha",
+        type=float,
+        default=16,
+        show_default=True,
+        help="The adapters are scaled by alpha / rank.",
+    ),
+    click.option("--classes", type=int, help="Make the last linear layer anew, with N outputs."),
+    click.option(
+        "--train-mode",
+        is_flag=True,
+        help="BatchNorm uses and tracks batch statistics, and Dropout drops.",
+    ),
+    click.option("--seed", type=int, default=0, show_default=True, help="For all that is random."),
     click.option(
         "--rules",
         multiple=True,
@@ -76,9 +92,9 @@ def step_options(command: Any) -> Any:
 
 
 @contextmanager
-def showing_warnings() -> Iterator[None]:
+def showing_warnings(shows: bool = True) -> Iterator[None]:
     """Print the block's warnings after it, each as one line."""
     with warnings.catch_warnings(record=True) as caught:
         yield
-    for warning in caught:
+    for warning in caught if shows else ():
         click.echo(f"warning: {warning.message}", err=True)

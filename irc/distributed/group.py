@@ -1,7 +1,11 @@
 """The group of processes, and what they exchange as NumPy arrays."""
 
 import os
+import platform
 import sys
+import time
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
 from types import TracebackType
 from typing import TYPE_CHECKING, Any, TypeVar
 
@@ -17,6 +21,7 @@ T = TypeVar("T")
 BUCKET_BYTES = 64 << 20  # large enough to hide latency, and far below MPI's 2**31 elements
 # What MPICH and Intel MPI, Open MPI, and MVAPICH tell the processes that they start.
 _SIZE_VARIABLES = ("PMI_SIZE", "OMPI_COMM_WORLD_SIZE", "MV2_COMM_WORLD_SIZE")
+_SECONDS_TO_DEFER = 2
 _world: "Intracomm | None" = None
 
 
@@ -86,3 +91,45 @@ def gathered(value: T) -> list[T]:
     """Every process's small Python value, in the order of their ranks."""
     world = communicator()
     return [value] if world is None else world.allgather(value)
+
+
+def on_first(action: Callable[[], object]) -> None:
+    """Let the first process do something, such as write a file, while the others wait for it."""
+    message = None
+    try:
+        if rank() == 0:
+            action()
+    except Error as error:
+        message = str(error)
+        raise
+    finally:
+        message = gathered(message)[0]
+    if message is not None:
+        raise Error(message)
+
+
+def cores_for_each() -> int | None:
+    """This process's share of its machine's cores. None if it has them to itself."""
+    if size() == 1:
+        return None
+    own = os.sched_getaffinity(0) if sys.platform == "linux" else set(range(os.cpu_count() or 1))
+    places = gathered((platform.node(), own))
+    sharing = sum(host == platform.node() and bool(own & cores) for host, cores in places)
+    return max(len(own) // sharing, 1)
+
+
+@contextmanager
+def failing_together() -> Iterator[None]:
+    """If the block raises, this process ends the others as it exits, after reporting the error."""
+    try:
+        yield
+    except SystemExit:  # on a signal, which all processes have agreed on
+        raise
+    except BaseException:
+        if size() > 1:
+            from mpi4py.run import set_abort_status
+
+            set_abort_status(2)
+            if rank() > 0:  # an error that all share is reported once, by the first
+                time.sleep(_SECONDS_TO_DEFER)
+        raise

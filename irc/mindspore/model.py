@@ -3,6 +3,7 @@
 import functools
 import json
 from collections.abc import Iterator, Mapping, Sequence
+from pathlib import Path
 from typing import Any
 
 from irc import core
@@ -10,15 +11,17 @@ from irc.core import Tensor
 from irc.core.scope import trace
 from irc.core.spec import Spec
 from irc.core.staged import Staged
+from irc.core.tensor import NDArray
 from irc.dims import Dim
 from irc.errors import Error, FormatError, UnsupportedError, prefixed
 from irc.eval import tables
 from irc.eval.interpreter import Interpreter
 from irc.ir.nodes import ArrayType, Builtin, Const, Host, Module, Node, Prim, Token
 from irc.ir.scopes import Scopes, uses
-from irc.mindir import writer
+from irc.mindir import reader, writer
 from irc.mindspore import builtins, dialect
-from irc.mindspore.weights import classify, expose_updates
+from irc.mindspore.replace_weights import replace_weights
+from irc.mindspore.weights import classify, expose_updates, set_training
 from irc.passes.recursion import recover_loops
 from irc.runtime.model import Model, Tap
 from irc.support import tree
@@ -44,6 +47,8 @@ def _is_output(value: Any) -> bool:
 
 
 class MindirModel(Model):
+    suffix = ".mindir"
+
     def __init__(self, module: Module, name: str) -> None:
         self.name, self._module = name, module
         self.data_files = module.data_files
@@ -141,6 +146,18 @@ class MindirModel(Model):
     ) -> list[Tensor]:
         leaves = tree.leaves(self._result(inputs, weights, tap))
         return [core.asarray(leaf) for leaf in leaves if _is_output(leaf)]
+
+    def in_train_mode(self) -> Model | None:
+        """MindSpore leaves Dropout out of an export for inference, and keeps one for training."""
+        if self._is_ours:
+            return super().in_train_mode()
+        module = reader.read(self.name)  # this model's own no longer has its operators' names
+        return MindirModel(module, self.name) if set_training(module.entry) else None
+
+    def replace_weights(
+        self, new: Mapping[str, NDArray], output: StrPath, outputs: Mapping[str, Spec] | None = None
+    ) -> None:
+        replace_weights(Path(self.name), new, output)
 
 
 def _as_tensor(leaf: Any) -> Any:

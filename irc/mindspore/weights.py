@@ -1,10 +1,12 @@
 """What a MindIR file does not say of its weights: which are trained, and how the others move."""
 
 import math
+from dataclasses import replace
 from functools import partial
 from typing import Any
 
 from irc import core, dtypes
+from irc.errors import UnsupportedError
 from irc.ir.nodes import Apply, Builtin, Const, Graph, Host, Module, Node, Prim, Weight
 from irc.ir.scopes import Scopes, builtin_of, uses
 from irc.mindspore.enums import decoded
@@ -48,6 +50,25 @@ def _moved(x: Any, old: Any, momentum: float, data_format: Any, *, is_variance: 
         count = math.prod(x.shape[k] for k in axes)
         seen = core.reduce_sum(core.square(x - seen), axes) / core.maximum(count - 1, 1)
     return core.cast(old + momentum * (core.reshape(seen, old.shape) - old), old.dtype)
+
+
+def set_training(entry: Graph) -> bool:
+    """Set each BatchNorm to train, and say whether anything in the graph now does."""
+    scopes, trains = Scopes(entry), False
+    for graph in scopes.graphs:
+        for node in scopes.schedule(graph):
+            prim = node.callee.value if isinstance(node.callee, Const) else None
+            if not isinstance(prim, Prim):
+                continue
+            trains = trains or prim.name.startswith(("BatchNorm", "Dropout"))
+            if not prim.name.startswith("BatchNorm"):
+                continue
+            if prim.name != "BatchNorm" or graph is not entry:
+                raise UnsupportedError(f"the statistics of {node.name} cannot be tracked")
+            if any(isinstance(arg, Const) and arg.value is False for arg in node.args[5:6]):
+                node.args = (*node.args[:5], Const(True), *node.args[6:])
+            node.callee = Const(replace(prim, attributes=prim.attributes | {"is_training": True}))
+    return trains
 
 
 def expose_updates(entry: Graph) -> dict[str, str]:

@@ -10,8 +10,10 @@ import onnx
 
 from irc import dtypes
 from irc.core import Tensor
+from irc.core.spec import Spec
 from irc.core.tensor import NDArray
 from irc.errors import UnsupportedError, prefixed
+from irc.onnx import train_mode
 from irc.onnx.importer import ties, trainable
 from irc.onnx.importer.gradient_blockers import barriers
 from irc.onnx.importer.hoisting import hoisted
@@ -22,14 +24,16 @@ from irc.onnx.importer.registry import Unavailable
 from irc.onnx.importer.straight_through import Levels
 from irc.onnx.importer.support import refused_nodes
 from irc.onnx.importer.walk import Frame
-from irc.onnx.replace_weights import Edit, replace_weights
-from irc.runtime.model import Model, Tap
+from irc.onnx.quantized import quantized_matrices
+from irc.onnx.replace_weights import replace_weights
+from irc.runtime.model import Model, QuantizedMatrix, Tap
 from irc.support import files
 
 _TIED = "copies that are tied to their weight again"
 
 
 class OnnxModel(Model):
+    suffix = ".onnx"
     _passes_quantizers = False
 
     def __init__(self, proto: onnx.ModelProto, path: files.StrPath) -> None:
@@ -58,9 +62,12 @@ class OnnxModel(Model):
         self.constants = {k: v for k, v in floats.items() if k not in fed and k not in copies}
         self.possibly_merged = ties.possibly_merged(model) if is_from_pytorch else ()
         self.split_parameters = ties.split_parameters(self.trainable, origins)
-        self.running = {
+        self.running = self._running()
+
+    def _running(self) -> dict[str, str]:
+        return {
             old: new
-            for node in model.graph.nodes
+            for node in self._definition.graph.nodes
             if node.op_type == "BatchNormalization"
             for old, new in zip(node.inputs[3:], node.outputs[1:], strict=False)
             if new and old in self.weights
@@ -131,11 +138,26 @@ class OnnxModel(Model):
             stops=stops,
         )
 
+    def in_train_mode(self) -> Model | None:
+        if not train_mode.has_modes(self._definition):
+            return None
+        model = copy.copy(self)
+        model._definition = train_mode.in_train_mode(self._definition)
+        pairs = zip(self._definition.graph.nodes, model._definition.graph.nodes, strict=True)
+        model._refused = {new: self._refused[old] for old, new in pairs if old in self._refused}
+        model.running = model._running()
+        return model
+
+    def quantized_matrices(self) -> Mapping[str, QuantizedMatrix]:
+        return quantized_matrices(self._definition.graph)
+
     def replace_weights(
-        self, new: Mapping[str, NDArray], output: files.StrPath, edit: Edit | None = None
+        self,
+        new: Mapping[str, NDArray],
+        output: files.StrPath,
+        outputs: Mapping[str, Spec] | None = None,
     ) -> None:
-        """Write the file again with new stored tensors. `edit` may change the message further."""
-        replace_weights(self._path, self._definition, new, output, edit)
+        replace_weights(self._path, self._definition, new, output, outputs)
 
 
 def load_onnx(path: files.StrPath) -> OnnxModel:

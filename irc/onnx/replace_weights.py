@@ -3,12 +3,13 @@
 The file's own message is edited, so its graph, names and metadata stay as they are.
 """
 
-from collections.abc import Callable, Mapping
+from collections.abc import Mapping, Sequence
 from pathlib import Path
 
 import onnx
 from onnx import AttributeProto, GraphProto, TensorProto
 
+from irc.core.spec import Spec
 from irc.core.tensor import NDArray
 from irc.errors import ArgumentError, prefixed
 from irc.onnx.importer.graph import Definition, GraphPath, Place
@@ -16,8 +17,6 @@ from irc.onnx.importer.reader import parse_model
 from irc.onnx.importer.tensors import TYPE_CODES, TensorReader, stored_tensors
 from irc.onnx.tensor_data import raw_bytes
 from irc.support import files
-
-Edit = Callable[[onnx.ModelProto], None]
 
 _ALIGNMENT = 4096  # lets a runtime map a tensor from the data file
 _DATA_FIELDS = ("raw_data", "float_data", "int32_data", "int64_data", "double_data", "uint64_data")
@@ -28,7 +27,7 @@ def replace_weights(
     model: Definition,
     new: Mapping[str, NDArray],
     output: files.StrPath,
-    edit: Edit | None = None,
+    outputs: Mapping[str, Spec] | None = None,
 ) -> None:
     """`model` is what was read from `path`. Every copy of a weight gets its new value."""
     with prefixed(str(path)):
@@ -57,12 +56,23 @@ def replace_weights(
             tensor.ClearField(field)  # type: ignore[arg-type]
         if tensor.data_location != TensorProto.EXTERNAL:
             tensor.raw_data = raw_bytes(value).tobytes()
-    if edit is not None:
-        edit(message)
+    if outputs is not None:
+        shapes = {name: value.shape for name, value in new.items()}
+        _declare_shapes(message.graph, shapes | {k: spec.shape for k, spec in outputs.items()})
     if external:
         _write_with_data(output, message, external)
     else:
         files.write_bytes(output, message.SerializeToString())
+
+
+def _declare_shapes(graph: GraphProto, shapes: Mapping[str, Sequence[object]]) -> None:
+    """Correct the fixed sizes of the graph's ends. Those of inner tensors are hints, and go."""
+    del graph.value_info[:]
+    for value in (*graph.input, *graph.output):
+        declared = value.type.tensor_type.shape.dim
+        for dim, size in zip(declared, shapes.get(value.name, ()), strict=False):
+            if dim.HasField("dim_value") and isinstance(size, int):
+                dim.dim_value = size
 
 
 def _store_apart(graph: GraphProto, names: list[str]) -> None:

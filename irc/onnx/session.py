@@ -31,7 +31,7 @@ def check_providers(providers: Sequence[Any]) -> None:
             )
 
 
-def _failure(error: Exception) -> Error:
+def failure(error: Exception) -> Error:
     text = re.sub(r"^\[ONNXRuntimeError\] : \d+ : \w+ : ", "", " ".join(str(error).split()))
     text = re.sub(
         r"\S+\.(cc|h):\d+ .*?\) ", "", text.rpartition("Non-zero status code returned ")[2]
@@ -51,12 +51,20 @@ class Session:
     """Takes the data inputs in order, and gives the outputs. Threads may share one."""
 
     def __init__(
-        self, staged: Staged, threads: int | None = None, providers: Sequence[Any] | None = None
+        self,
+        staged: Staged,
+        threads: int | None = None,
+        providers: Sequence[Any] | None = None,
+        *,
+        takes_turns: bool = False,
     ) -> None:
+        """The threads of one that `takes_turns` with another stop spinning when a run ends."""
         lowered = lower(with_native_interface(staged))
         options = onnxruntime.SessionOptions()
         options.intra_op_num_threads = threads or 0
         options.log_severity_level = _FATAL_ONLY
+        if takes_turns:
+            options.add_session_config_entry("session.force_spinning_stop", "1")
         with tempfile.TemporaryDirectory(ignore_cleanup_errors=True) as folder:
             source: bytes | Path
             if lowered.fits_one_message:
@@ -68,7 +76,7 @@ class Session:
                     source, options, providers=list(providers or ["CPUExecutionProvider"])
                 )
             except Exception as error:  # onnxruntime's errors have no common base
-                raise _failure(error) from error
+                raise failure(error) from error
         self._session.disable_fallback()
         self._inputs = staged.input_names
         self._outputs = [x.name for x in lowered.model.graph.output]
@@ -82,7 +90,7 @@ class Session:
         try:
             results = self._session.run(self._outputs, feed)
         except Exception as error:
-            raise _failure(error) from error
+            raise failure(error) from error
         for position, dtype in self._converted.items():
             y = results[position]
             results[position] = from_pairs(y) if dtypes.is_complex(dtype) else y.astype(dtype)

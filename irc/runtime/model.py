@@ -3,7 +3,7 @@
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Collection, Mapping, Sequence
 from pathlib import Path
-from typing import Any
+from typing import Any, Protocol
 
 import numpy as np
 
@@ -12,12 +12,21 @@ from irc.core import Tensor
 from irc.core.spec import Spec
 from irc.core.staged import Staged
 from irc.core.tensor import NDArray
-from irc.errors import ArgumentError, did_you_mean, prefixed
+from irc.errors import ArgumentError, UnsupportedError, did_you_mean, prefixed
 from irc.eval.tables import frozen
 from irc.runtime.program import Program
 from irc.support import tree
+from irc.support.files import StrPath
 
 Tap = Callable[[str, Tensor], Tensor]
+
+
+class QuantizedMatrix(Protocol):
+    shape: tuple[int, int]  # (inputs, outputs)
+    products: list[tuple[str, str]]  # the names of each one's float input and result
+
+    def plus(self, change: NDArray) -> tuple[dict[str, NDArray], NDArray]:
+        """The stored tensors with a change added, and the change that they really hold."""
 
 
 class Model(Program, ABC):
@@ -40,6 +49,7 @@ class Model(Program, ABC):
     readers: Mapping[str, Sequence[str]] = {}  # the names of the nodes that read each weight
     metadata: Mapping[str, str] = {}
     data_files: Sequence[Path] = ()  # the external data that was read
+    suffix: str | None = None  # of its format, if it is a file that `replace_weights` can copy
 
     @abstractmethod
     def apply(
@@ -54,6 +64,19 @@ class Model(Program, ABC):
     def for_outputs(self, patterns: Sequence[str]) -> "Model":
         """A model that need not give other outputs than these, or with no pattern, the floats."""
         return self
+
+    def in_train_mode(self) -> "Model | None":
+        """The model with BatchNorm and Dropout set to train, or None if it has neither."""
+        raise UnsupportedError("only a model that a framework exported has a train mode")
+
+    def quantized_matrices(self) -> Mapping[str, QuantizedMatrix]:
+        return {}
+
+    def replace_weights(
+        self, new: Mapping[str, NDArray], output: StrPath, outputs: Mapping[str, Spec] | None = None
+    ) -> None:
+        """Write the file again with new stored tensors. If shapes change, `outputs` has theirs."""
+        raise NotImplementedError
 
     def straight_through(self) -> "Model":
         """The model with gradients that pass its quantizers."""

@@ -25,7 +25,7 @@ _DAMAGE = (
 
 
 @contextmanager
-def _reading(subject: str) -> Iterator[None]:
+def reading(subject: str) -> Iterator[None]:
     with prefixed(subject):
         try:
             yield
@@ -48,13 +48,13 @@ def _numeric(array: Any) -> Any:
 
 
 def _from_numpy(path: Path, key: str | None) -> Any:
-    with _reading(str(path) if key is None else f"{path}: {key!r}"), path.open("rb") as file:
+    with reading(str(path) if key is None else f"{path}: {key!r}"), path.open("rb") as file:
         loaded = np.load(file, allow_pickle=False)
         return _numeric(loaded if key is None else loaded[key])
 
 
 def _from_json(path: Path, key: str, value: Any) -> Any:
-    with _reading(f"{path}: {key!r}"):
+    with reading(f"{path}: {key!r}"):
         if isinstance(value, dict):
             if "data" not in value or not value.keys() <= {"data", "dtype", "shape"}:
                 raise FormatError('an object must have "data", and may have "dtype" and "shape"')
@@ -70,7 +70,7 @@ def _from_json(path: Path, key: str, value: Any) -> Any:
 
 def read_arrays(path: Path) -> dict[str | None, Loader]:
     """What a file holds, to be read on demand. A lone array has the name None."""
-    with _reading(str(path)), path.open("rb") as file:
+    with reading(str(path)), path.open("rb") as file:
         start = file.read(len(_NPY))
         file.seek(0)
         if start == _NPY:

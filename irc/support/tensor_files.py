@@ -1,6 +1,8 @@
 """Named arrays in safetensors files, with a few strings beside them."""
 
+import os
 from collections.abc import Mapping
+from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
@@ -13,11 +15,16 @@ SUFFIX = ".safetensors"
 Arrays = dict[str, np.ndarray[Any, Any]]
 
 
+def is_one(path: files.StrPath) -> bool:
+    """Whether a file starts as a safetensors file does: a length of 8 bytes, and JSON."""
+    with suppress(OSError), Path(path).open("rb") as file:
+        return file.read(9)[5:] == b"\0\0\0{" or Path(path).suffix.lower() == SUFFIX
+    return False
+
+
 def write(
     path: files.StrPath, arrays: Mapping[str, Any], metadata: Mapping[str, str] | None = None
 ) -> None:
-    import os
-
     from safetensors import SafetensorError
     from safetensors.numpy import save_file
 

@@ -20,7 +20,7 @@ _STEPWISE = ("Ceil", "Floor", "FloorDiv", "Round", "Sign", "StopGradient", "Trun
 def differentiate(step: Step, model: Model, options: Options) -> Step:
     """The step with gradients. A target that the result does not depend on is left out."""
     sinks = step.sinks or model.output_names
-    if blocked := model.barriers(step.targets, sinks, stepwise=False):
+    if blocked := model.barriers(step.sources, sinks, stepwise=False):
         raise GradientError(
             f"the gradient cannot pass these nodes; --freeze what comes before them:{blocked}"
         )

@@ -2,7 +2,8 @@
 
 import runpy
 import traceback
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
+from contextlib import AbstractContextManager
 from dataclasses import replace
 from pathlib import Path
 from typing import Any
@@ -16,7 +17,7 @@ from irc.nn import random
 from irc.runtime.model import Model, Tap, conformed
 from irc.support import files
 from irc.training.options import LossFunction
-from irc.training.step import LOSS, Step, Tensors
+from irc.training.step import LOSS, RANDOM_KEY, Step, Tensors
 
 
 def declare(
@@ -45,17 +46,23 @@ def input_specs(model: Model, given: Mapping[str, Spec] | None) -> dict[str, Spe
     return {**model.inputs, **given}
 
 
-class _Traced(Model):
+class Traced(Model):
     """The model on a step's weights. It notes inner tensors, and the state that each call moves."""
 
     def __init__(
-        self, model: Model, step: Step, targets: Sequence[str], kept: Sequence[str] | None
+        self,
+        model: Model,
+        step: Step,
+        targets: Sequence[str] = (),
+        kept: Sequence[str] | None = None,
+        adapting: Callable[[Tensors, Tensors], Tap | None] = lambda inputs, weights: None,
     ) -> None:
+        """A `kept` of None keeps every inner tensor. `adapting` gives a tap for each call."""
         self.name, self.inputs, self.any_rank = model.name, model.inputs, model.any_rank
         self.weights, self.output_names = model.weights, model.output_names
         self._model, self._weights = model, step.weights
         self._targets = set(targets) - {*step.inputs, *step.weights}
-        self._kept = kept
+        self._all_targets, self._kept, self._adapting = targets, kept, adapting
         self.inner: dict[str, Tensor] = {}
         self.moved: dict[str, Tensor] = {}
         self.calls = 0
@@ -64,7 +71,10 @@ class _Traced(Model):
         statistics = {new: old for old, new in self._model.running.items()}
         wanted = {*self._targets, *(self._kept or ())}
 
+        adapt = self._adapting(inputs, self._weights)
+
         def note(name: str, x: Tensor) -> Tensor:
+            x = adapt(name, x) if adapt else x
             if name in statistics:
                 self.moved[statistics[name]] = x
             if (self._kept is None or name in wanted) and dtypes.is_inexact(x.dtype):
@@ -74,7 +84,7 @@ class _Traced(Model):
         self.calls += 1
         if self.calls > 1 and wanted:
             raise ArgumentError(f"the loss calls it twice, so {min(wanted)!r} is not one tensor")
-        needs_tap = self._kept is None or wanted or statistics
+        needs_tap = self._kept is None or wanted or statistics or adapt
         values = {**self._weights, **self.moved, **weights}
         return self._model.apply(inputs, values, note if needs_tap else None)
 
@@ -87,8 +97,8 @@ class _Traced(Model):
         }
         return self._result(inputs, {name: core.asarray(x) for name, x in given.items()})
 
-    def recorded_in(self, step: Step, inputs: Tensors, targets: Sequence[str]) -> Step:
-        known = {**self.inner, **inputs, **step.weights}
+    def recorded_in(self, step: Step, inputs: Tensors) -> Step:
+        known, targets = {**self.inner, **inputs, **step.weights}, self._all_targets
         for name in targets:
             if name not in known:
                 raise ArgumentError(f"the loss does not compute {name!r}")
@@ -96,28 +106,28 @@ class _Traced(Model):
         return replace(step, inner=self.inner, targets=chosen, updates=self.moved)
 
 
-def trace_model(
-    step: Step, inputs: Tensors, model: Model, targets: Sequence[str], kept: Sequence[str] | None
-) -> Step:
-    """The step with the model's outputs. A `kept` of None keeps every inner tensor."""
-    traced = _Traced(model, step, targets, kept)
-    with random.anew():
-        outputs = dict(zip(model.output_names, traced.apply(inputs, {}), strict=True))
-    return replace(traced.recorded_in(step, inputs, targets), outputs=outputs)
+def _drawing(step: Step) -> AbstractContextManager[object]:
+    return random.keyed(step.inputs[RANDOM_KEY]) if RANDOM_KEY in step.inputs else random.anew()
 
 
-def trace_loss(
-    step: Step,
-    inputs: Tensors,
-    model: Model,
-    targets: Sequence[str],
-    kept: Sequence[str],
-    function: LossFunction,
-) -> Step:
+def trace_model(step: Step, inputs: Tensors, traced: Traced) -> Step:
+    """The step with the model's outputs."""
+    with _drawing(step):
+        outputs = dict(zip(traced.output_names, traced.apply(inputs, {}), strict=True))
+    return replace(traced.recorded_in(step, inputs), outputs=outputs)
+
+
+def trace_whole(model: Model, given: Mapping[str, Spec] | None = None) -> Step:
+    """The model by itself, with every stored float as a weight and every inner tensor kept."""
+    step, inputs = declare(model, input_specs(model, given), list(model.constants))
+    return trace_model(step, inputs, Traced(model, step))
+
+
+def trace_loss(step: Step, inputs: Tensors, traced: Traced, function: LossFunction) -> Step:
     """The step with the one output `function(model, **inputs)`."""
-    traced, name = _Traced(model, step, targets, kept), getattr(function, "__name__", "loss")
+    name = getattr(function, "__name__", "loss")
     try:
-        with random.anew():
+        with _drawing(step):
             loss = user_code.call(function, traced, **inputs)
     except Error:
         raise
@@ -132,7 +142,7 @@ def trace_loss(
         raise ArgumentError(f"the loss {name} must return one float, but returns {what}")
     loss = core.reshape(loss, ())
     return replace(
-        traced.recorded_in(step, inputs, targets),
+        traced.recorded_in(step, inputs),
         outputs={LOSS: loss},
         cotangents={LOSS: core.ones_like(loss)},
         objective=f"the loss {name}",
@@ -157,6 +167,6 @@ def load_loss(reference: str) -> LossFunction:
 
 def _located(error: Exception) -> str:
     """The error, with the outermost line of the user's code on the way to it."""
-    frames = traceback.extract_tb(error.__traceback__)[1:]
-    places = [f" ({f.filename}:{f.lineno})" for f in frames if not f.filename.startswith("<")]
+    frames, own = traceback.extract_tb(error.__traceback__), ("<", str(Path(__file__).parents[1]))
+    places = [f" ({f.filename}:{f.lineno})" for f in frames if not f.filename.startswith(own)]
     return f"{type(error).__name__}: {error}{places[0] if places else ''}"

@@ -1,10 +1,10 @@
 """A model's gradient, or a whole training step, as another model.
 
-`differentiated` and `grad_model` list the stages. Each is a function from a `Step` to a `Step`.
+`with_objective`, `differentiated` and `grad_model` list the stages. Each is a function
+from a `Step` to a `Step`.
 """
 
 import functools
-import warnings
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass, field, replace
@@ -16,17 +16,20 @@ from irc.core import Tensor
 from irc.core.graph import Graph, execute, replay
 from irc.core.spec import Spec
 from irc.core.staged import Staged
-from irc.core.tensor import NDArray
+from irc.core.tensor import NDArray, Type
 from irc.errors import ArgumentError, Error
-from irc.nn.checks import guarded
 from irc.runtime.model import Model, Tap
 from irc.support import files, tensor_files
 from irc.training import forward
+from irc.training.adapters import Adapters
 from irc.training.backward import differentiate
+from irc.training.checkpoints import alpha_metadata
+from irc.training.head import replace_last_layer
 from irc.training.losses import attach_objective
 from irc.training.optimizers import clip, update
-from irc.training.options import LossFunction, Options, Patterns
-from irc.training.step import GRAD, NEW, Step, floats, listed, spec_of
+from irc.training.options import DEFAULT_ALPHA, LossFunction, Options, Patterns
+from irc.training.precision import widen
+from irc.training.step import GRAD, NEW, RANDOM_KEY, Step, floats, listed, spec_of, warn
 from irc.training.targets import choose_targets, matching
 
 
@@ -44,6 +47,7 @@ class GradientModel(Model):
     objective: str  # in words
     left_out: dict[str, str] = field(default_factory=dict)  # the reason, by name
     state: Sequence[str] = ()  # the weights that a file takes as plain inputs
+    is_portable: bool = False  # then the other weights are no inputs at all
 
     def as_staged(self) -> Staged:
         """Tracing again would take sizes of one name to be equal, and drop the checks on them."""
@@ -52,7 +56,9 @@ class GradientModel(Model):
         weights = {name: value for name, value in self.weights.items() if name not in self.state}
         inputs = [tensors[name] for name in (*plain, *weights)]
         graph = Graph(inputs, self.graph.equations, self.graph.outputs)
-        return Staged(graph, plain, list(self.output_names), weights, overridable=True)
+        return Staged(
+            graph, plain, list(self.output_names), weights, overridable=not self.is_portable
+        )
 
     def apply(
         self, inputs: Mapping[str, Tensor], weights: Mapping[str, Tensor], tap: Tap | None = None
@@ -82,8 +88,15 @@ def grad_model(
     weight_decay: float | None = None,
     no_decay: Patterns = (),
     clip_norm: float | None = None,
+    lora: Patterns = (),
+    lora_rank: int = 8,
+    lora_alpha: float = DEFAULT_ALPHA,
+    classes: int | None = None,
+    train_mode: bool = False,
+    seed: int = 0,
     rules: files.StrPath | Sequence[files.StrPath] | None = None,
     state: files.StrPath | None = None,
+    portable: bool = False,
     opset: int | None = None,
 ) -> GradientModel:
     """The gradient of a model or its file, written to `output` if that is given.
@@ -92,6 +105,10 @@ def grad_model(
     """
     keywords = {name: value for name, value in locals().items() if name not in _NOT_OF_THE_STEP}
     options, source = Options.from_keywords(keywords), as_model(model)
+    if portable and output is not None:
+        if storage.format_for(output) != "onnx":
+            raise ArgumentError(f"{output}: --portable is for ONNX runtimes, and this is MindIR")
+        state = state or Path(output).with_suffix(tensor_files.SUFFIX)
     _check_outputs(source, output, state)
     with about(source):
         step = differentiated(source, options)
@@ -99,47 +116,88 @@ def grad_model(
         changing = [name for name in step.gradients if name in step.weights]
         step = update(clip(step, options), options)
         result = as_gradient_model(step, source, targets)
-    if state is not None:
-        result.state = list(step.updates or changing)
-        tensor_files.write(state, {name: result.weights[name] for name in result.state})
+    if portable or state is not None:
+        result.state, result.is_portable = list(step.updates or changing), portable
     if output is not None:
-        staged, trainable = result.as_staged(), result.trainable
-        if lacking := storage.write(staged, output, opset, portable=True, trainable=trainable):
-            warn(f"only irc runs {output}, which uses {', '.join(lacking)}")
+        _write(result, output, opset)
+    if state is not None:
+        first = {name: result.weights[name] for name in result.state}
+        tensor_files.write(state, first, alpha_metadata(lora_alpha if lora else None))
     return result
 
 
-_NOT_OF_THE_STEP = ("model", "output", "state", "opset")
+_NOT_OF_THE_STEP = ("model", "output", "state", "portable", "opset")
 
 
-def differentiated(source: Model, options: Options) -> Step:
+def _write(result: GradientModel, output: files.StrPath, opset: int | None) -> None:
+    staged = result.as_staged()
+    if result.is_portable:
+        from irc.onnx.export.portable import PORTABLE
+        from irc.onnx.export.writer import write_model
+
+        write_model(staged, output, opset=opset, target=PORTABLE)
+    elif lacking := storage.write(staged, output, opset, portable=True, trainable=result.trainable):
+        warn(f"only irc runs {output}, which uses {', '.join(lacking)}")
+
+
+def differentiated(source: Model, options: Options, keyed: bool = False) -> Step:
     """A step that has the objective and the gradients of its targets."""
-    if options.has_own_loss and options.inputs:
-        specs = dict(options.inputs)
-    else:
-        specs = forward.input_specs(source, options.inputs)
-
-    @functools.cache
-    def inner_names() -> list[str]:
-        return list(_traced_whole(source, None if options.has_own_loss else options.inputs).inner)
-
-    targets = choose_targets(source, specs, options.wrt, options.freeze, inner_names)
-    kept = [name for p in options.keep for name in matching(p, [inner_names()], "--keep", "tensor")]
-    step, inputs = forward.declare(source, specs, targets)
-    if options.has_own_loss:
-        loss = options.loss if callable(options.loss) else forward.load_loss(str(options.loss))
-        step = forward.trace_loss(step, inputs, source, targets, kept, loss)
-    else:
-        step = forward.trace_model(step, inputs, source, targets, kept)
-        step = attach_objective(step, options)
-    step = differentiate(step, source, options)
-    if merged := [name for name in source.possibly_merged if name in step.gradients]:
+    model, step = with_objective(source, options, keyed)
+    step = differentiate(step, model, options)
+    if merged := [name for name in model.possibly_merged if name in step.gradients]:
         warn(
             f"several nodes share {listed(merged)}, whose elements are all equal. PyTorch merges "
             "untrained weights like these, which then train as one: export with optimize=False"
         )
-    left_out = {**({} if options.wrt else source.fixed), **step.left_out}
-    return replace(step, inner={name: step.inner[name] for name in kept}, left_out=left_out)
+    by_default = {} if options.wrt or options.lora else model.fixed
+    return replace(step, left_out={**by_default, **step.left_out})
+
+
+def with_objective(
+    model: Model, options: Options, keyed: bool = False, targets: Sequence[str] | None = None
+) -> tuple[Model, Step]:
+    """The model as the options change it, and a step that has its objective.
+
+    The random numbers of a `keyed` step follow from an input, and otherwise are new in each run.
+    """
+    if options.train_mode:
+        model = _in_train_mode(model)
+    has_own_inputs = options.has_own_loss and bool(options.inputs)
+    model_inputs = None if has_own_inputs else options.inputs
+    model, head = replace_last_layer(model, model_inputs, options)
+    whole = functools.cache(lambda: forward.trace_whole(model, model_inputs))
+    specs = (
+        dict(options.inputs or {}) if has_own_inputs else forward.input_specs(model, model_inputs)
+    )
+    adapters = Adapters.choose(model, whole, options, exempt=head)
+    if targets is None:
+        targets = choose_targets(
+            model, specs, options, lambda: whole().inner, adapters.names + head
+        )
+    kept = [k for p in options.keep for k in matching(p, [whole().inner], "--keep", "tensor")]
+
+    step, inputs = forward.declare(model, specs, targets)
+    step = adapters.declare(step)
+    if keyed:
+        step, _ = step.with_input(RANDOM_KEY, Type(dtypes.INT64, (3,)))
+    traced = forward.Traced(model, step, targets, kept, adapters.quantized_tap)
+    if options.has_own_loss:
+        loss = options.loss if callable(options.loss) else forward.load_loss(str(options.loss))
+        step = forward.trace_loss(step, inputs, traced, loss)
+    else:
+        step = attach_objective(forward.trace_model(step, inputs, traced), options)
+    step = replace(step, inner={name: step.inner[name] for name in kept})
+    step = adapters.attach(step)
+    return model, widen(step, options)
+
+
+def _in_train_mode(model: Model) -> Model:
+    if (training := model.in_train_mode()) is None:
+        warn(
+            f"{model.name} has no BatchNorm or Dropout, so train mode changes nothing. "
+            "An export for inference folds the one away and leaves the other out"
+        )
+    return training or model
 
 
 def as_gradient_model(step: Step, source: Model, targets: dict[str, Spec]) -> GradientModel:
@@ -166,13 +224,12 @@ def as_gradient_model(step: Step, source: Model, targets: dict[str, Spec]) -> Gr
 
 def with_checks(step: Step) -> Step:
     """The step with its checks of sizes on the way to an output, where a runtime must make them."""
-    if not step.sizes_to_check:
+    if not step.checks:
         return step
-    given, wanted = (core.asarray(list(side)) for side in zip(*step.sizes_to_check, strict=True))
-    zero = guarded(0, core.equal(given, wanted), "the sizes of the inputs do not agree")
+    is_faulty = core.logical_not(core.reduce_all(core.concat(list(step.checks.values()))))
     name, y = min(floats(step.outputs).items(), key=lambda item: item[1].ndim)
-    checked = y + core.cast(zero, y.dtype)
-    return replace(step, outputs={**step.outputs, name: checked}, sizes_to_check=())
+    zero = core.take(core.zeros(1, y.dtype), core.cast(is_faulty, dtypes.INT64))
+    return replace(step, outputs={**step.outputs, name: y + zero}, checks={})
 
 
 def _check_outputs(
@@ -190,21 +247,12 @@ def _check_outputs(
         files.check_output(path, [source.name, *source.data_files])
 
 
-def _traced_whole(model: Model, given: Mapping[str, Spec] | None) -> Step:
-    step, inputs = forward.declare(model, forward.input_specs(model, given), list(model.constants))
-    return forward.trace_model(step, inputs, model, [], None)
-
-
 def possible_targets(model: Model, inputs: Mapping[str, Spec] | None = None) -> dict[str, Spec]:
     """Every float input, stored tensor and inner tensor, in that order."""
     with about(model):
-        step = _traced_whole(model, inputs)
+        step = forward.trace_whole(model, inputs)
     named = {**step.inputs, **step.weights, **step.inner}
     return {name: spec_of(x) for name, x in named.items() if dtypes.is_inexact(x.dtype)}
-
-
-def warn(message: str) -> None:
-    warnings.warn(message, stacklevel=3)
 
 
 @contextmanager

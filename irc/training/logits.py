@@ -4,15 +4,13 @@ A model may end in the Softmax or Sigmoid that a loss applies itself. Applying i
 another axis, gives a plausible loss and wrong gradients, so an unclear case is refused.
 """
 
-from collections.abc import Sequence
-
 from irc import core, dims, dtypes
 from irc.core import Tensor
 from irc.core.primitives.convolution import CONV, CONV_INPUT
 from irc.core.primitives.reductions import MATMUL, SUM
 from irc.core.tensor import Equation
 from irc.errors import ArgumentError
-from irc.training.provenance import VIEWS, axis_after, maker, makers
+from irc.training.provenance import VIEWS, axis_after, last_maker, maker, makers
 
 SOFTMAX, SIGMOID = "Softmax", "Sigmoid"
 _LOGARITHMS = ("Log", "Log1p", "LogSoftmax")
@@ -47,10 +45,10 @@ def may_be_probabilities(y: Tensor) -> bool:
 
 def _normalizes(equation: Equation) -> bool:
     """Whether it divides an exponential by a sum, as a Softmax that is written out does."""
-    if equation.primitive.name != "RealDiv":
+    if equation.primitive is not core.divide.primitive:
         return False
-    above, below = ([e.primitive for e in makers(x)][-1:] for x in equation.inputs)
-    return below == [SUM] and [primitive.name for primitive in above] == ["Exp"]
+    above, below = map(last_maker, equation.inputs)
+    return bool(above and below and (above.primitive, below.primitive) == (core.exp.primitive, SUM))
 
 
 def softmax_axis(y: Tensor) -> int | None:
@@ -58,13 +56,7 @@ def softmax_axis(y: Tensor) -> int | None:
     chain = list(makers(y))
     if not chain or chain[-1].primitive.name not in (SOFTMAX, "LogSoftmax"):
         return None
-    return _carried(chain[-1].params["axis"], chain[:-1])
-
-
-def _carried(axis: int | None, views: Sequence[Equation]) -> int | None:
-    for view in reversed(views):
-        axis = None if axis is None else axis_after(view, axis)
-    return axis
+    return axis_after(chain[:-1], chain[-1].params["axis"])
 
 
 def _feature_axis(y: Tensor) -> int | None:
@@ -72,10 +64,10 @@ def _feature_axis(y: Tensor) -> int | None:
     views: list[Equation] = []
     while (equation := maker(y)) is not None:
         if equation.primitive in (CONV, CONV_INPUT):
-            return _carried(1, views)
+            return axis_after(views, 1)
         if equation.primitive is MATMUL:
             is_layer = equation.inputs[1].ndim == 2 and equation.inputs[1].value is None
-            return _carried(y.ndim - 1, views) if is_layer else None
+            return axis_after(views, y.ndim - 1) if is_layer else None
         whole = [x for x in equation.inputs if x.equation and dims.same_shape(x.shape, y.shape)]
         if equation.primitive in VIEWS:
             views.append(equation)

@@ -12,13 +12,10 @@ from irc.core import Tensor
 from irc.core.tensor import Type
 from irc.errors import ArgumentError, GradientError
 from irc.nn import losses as nn
-from irc.nn.activations import softplus
 from irc.training.logits import SIGMOID, SOFTMAX, class_axis, logits_of
 from irc.training.options import Options
 from irc.training.step import GRAD, LABELS, LOSS, Step, floats
 from irc.training.targets import matching
-
-IGNORED_LABEL = -100
 
 
 @dataclass
@@ -26,13 +23,18 @@ class Loss:
     labels: Type
     of_labels: Callable[[Tensor], tuple[Tensor, Tensor]]  # the mean, and its number of terms
     description: str
+    bound: range | None = None  # of the labels' values
 
 
 def _mean_cross_entropy(scores: Tensor, labels: Tensor) -> tuple[Tensor, Tensor]:
     flat = labels.flatten()
     rows = core.reshape(scores, (flat.shape[0], scores.shape[-1]))
-    loss = core.cast(nn.cross_entropy(rows, flat, IGNORED_LABEL), rows.dtype)
-    return loss, core.reduce_sum(flat != IGNORED_LABEL)
+    loss = core.cast(nn.cross_entropy(rows, flat), rows.dtype)
+    return loss, core.reduce_sum(core.cast(flat != nn.IGNORED, dtypes.FLOAT64))
+
+
+def _classes(scores: Tensor) -> range | None:
+    return range(count) if isinstance(count := scores.shape[-1], int) else None
 
 
 def cross_entropy(y: Tensor, options: Options) -> Loss:
@@ -44,6 +46,7 @@ def cross_entropy(y: Tensor, options: Options) -> Loss:
         Type(dtypes.INT64, scores.shape[:-1]),
         lambda labels: _mean_cross_entropy(scores, labels),
         f"cross-entropy of {source}, with the classes on axis {axis}",
+        _classes(scores),
     )
 
 
@@ -54,12 +57,12 @@ def causal_lm(y: Tensor, options: Options) -> Loss:
 
     def of_labels(labels: Tensor) -> tuple[Tensor, Tensor]:
         # Shifting the labels, and ignoring the last position, spares a copy of the logits.
-        end = core.full((*labels.shape[:-1], 1), IGNORED_LABEL, labels.dtype)
+        end = core.full((*labels.shape[:-1], 1), nn.IGNORED, labels.dtype)
         shifted = core.slice_axis(core.concat([labels, end], -1), -1, 1, labels.shape[-1])
         return _mean_cross_entropy(logits, shifted)
 
     description = f"cross-entropy of {source} against the next token's label"
-    return Loss(Type(dtypes.INT64, y.shape[:-1]), of_labels, description)
+    return Loss(Type(dtypes.INT64, y.shape[:-1]), of_labels, description, _classes(y))
 
 
 def _mean(terms: Tensor, dtype: dtypes.DType) -> tuple[Tensor, Tensor]:
@@ -77,10 +80,9 @@ def binary_cross_entropy(y: Tensor, options: Options) -> Loss:
     logits, source = logits_of(y, SIGMOID, None, options.output_holds)
 
     def of_labels(labels: Tensor) -> tuple[Tensor, Tensor]:
-        wide = core.widen(logits)
-        return _mean(softplus(wide) - wide * labels, y.dtype)
+        return _mean(nn.logistic_loss(core.widen(logits), core.widen(labels)), y.dtype)
 
-    return Loss(y.type, of_labels, f"binary cross-entropy of {source}")
+    return Loss(y.type, of_labels, f"binary cross-entropy of {source}", range(2))
 
 
 _LOSSES = {
@@ -91,17 +93,22 @@ _LOSSES = {
 }
 
 
-def attach_objective(step: Step, options: Options) -> Step:
-    """The step with a cotangent for each output that is differentiated."""
+def chosen_outputs(step: Step, options: Options) -> list[str]:
     candidates = list(floats(step.outputs))
     picked = [k for p in options.of for k in matching(p, [candidates], "--of", "float output")]
     names = list(dict.fromkeys(picked or candidates))
     if not names:
         raise GradientError("it has no float output to differentiate")
+    return names
+
+
+def attach_objective(step: Step, options: Options) -> Step:
+    """The step with a cotangent for each output that is differentiated."""
+    names = chosen_outputs(step, options)
     first, y = names[0], step.outputs[names[0]]
     if options.loss is not None:
-        if len(picked) > 1:
-            raise ArgumentError(f"a loss takes one output, but --of names {len(picked)}")
+        if options.of and names[1:]:
+            raise ArgumentError(f"a loss takes one output, but --of names {len(names)}")
         return _with_loss(step, first, _LOSSES[str(options.loss)](y, options))
     if len(names) == 1 and dtypes.is_float(y.dtype) and dims.same_shape(y.shape or (1,), (1,)):
         return replace(
@@ -124,6 +131,7 @@ def _with_loss(step: Step, name: str, loss: Loss) -> Step:
         outputs={LOSS: value},
         cotangents={LOSS: core.ones_like(value)},
         count=count,
+        bounds={} if loss.bound is None else {LABELS: loss.bound},
         sinks=[name],
         objective=f"a loss on the output {name!r}: {loss.description}",
     )

@@ -3,6 +3,7 @@
 import math
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, fields
+from numbers import Integral
 from typing import Any
 
 from irc.core.spec import Spec
@@ -14,7 +15,8 @@ LossFunction = Callable[..., Any]
 
 LOSSES = ("cross-entropy", "causal-lm", "mse", "bce")
 OPTIMIZERS = ("sgd", "adam", "adamw")
-_PATTERNS = ("wrt", "freeze", "of", "keep", "no_decay")
+DEFAULT_ALPHA = 16
+_PATTERNS = ("wrt", "freeze", "of", "keep", "no_decay", "lora")
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -36,6 +38,12 @@ class Options:
     weight_decay: float | None = None
     no_decay: Sequence[str] = ()
     clip_norm: float | None = None
+    lora: Sequence[str] = ()
+    lora_rank: int = 8
+    lora_alpha: float = DEFAULT_ALPHA
+    classes: int | None = None
+    train_mode: bool = False
+    seed: int = 0
     rules: StrPath | Sequence[StrPath] | None = None
 
     @classmethod
@@ -50,6 +58,12 @@ class Options:
     def __post_init__(self) -> None:
         self._check_loss()
         self._check_optimizer()
+        for name, least in {"lora_rank": 1, "classes": 1, "seed": 0}.items():
+            value = getattr(self, name)
+            if value is not None and not (isinstance(value, Integral) and least <= value < 2**63):
+                raise ArgumentError(f"{name} must be an integer of {least} or more, got {value!r}")
+        if not 0 < self.lora_alpha < math.inf:
+            raise ArgumentError(f"lora_alpha must be positive, got {self.lora_alpha}")
 
     @property
     def has_own_loss(self) -> bool:

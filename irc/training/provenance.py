@@ -1,7 +1,7 @@
 """Looking back from a traced tensor to what computed it, through named operators."""
 
 import math
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 
 from irc import dims
 from irc.core import Tensor
@@ -34,8 +34,16 @@ def makers(x: Tensor) -> Iterator[Equation]:
         x = equation.inputs[0]
 
 
-def axis_after(equation: Equation, axis: int) -> int | None:
-    """Where an axis of its operand goes in a view. None if it is split or merged."""
+def axis_after(views: Sequence[Equation], axis: int) -> int | None:
+    """Where an axis goes through views, which are listed last first. None if they break it up."""
+    for view in reversed(views):
+        if (moved := _axis_after(view, axis)) is None:
+            return None
+        axis = moved
+    return axis
+
+
+def _axis_after(equation: Equation, axis: int) -> int | None:
     if equation.primitive is TRANSPOSE:
         return int(equation.params["perm"].index(axis))
     if equation.primitive is not RESHAPE:
@@ -46,3 +54,16 @@ def axis_after(equation: Equation, axis: int) -> int | None:
         if same_stride and dims.same(after[k], before[axis]):
             return k
     return None
+
+
+def last_maker(x: Tensor) -> Equation | None:
+    """The nearest equation behind x that does more than rearrange its operand."""
+    return next((equation for equation in makers(x) if equation.primitive not in VIEWS), None)
+
+
+def origin(x: Tensor) -> Tensor:
+    """The tensor that x is a view of."""
+    for equation in makers(x):
+        if equation.primitive in VIEWS:
+            x = equation.inputs[0]
+    return x

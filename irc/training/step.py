@@ -3,6 +3,7 @@
 A step never changes. Each stage of `irc.training.gradient` takes one and gives another.
 """
 
+import warnings
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 
@@ -17,10 +18,11 @@ from irc.core.tensor import NDArray, Type
 from irc.errors import ArgumentError, UnsupportedError
 
 LABELS, LEARNING_RATE, LOSS = "labels", "learning_rate", "loss"
+RANDOM_KEY = "irc.random_key"  # a trainer's input, on which all random numbers depend
 GRAD = "_grad"
 NEW = "_new"  # the output NAME_new is the next step's input NAME
 _NAMES_SHOWN = 20
-_COMPUTED = ("outputs", "inner", "targets", "cotangents", "gradients", "updates")
+_COMPUTED = ("outputs", "inner", "targets", "cotangents", "gradients", "updates", "checks")
 
 Tensors = Mapping[str, Tensor]
 
@@ -37,7 +39,9 @@ class Step:
     gradients: Tensors = field(default_factory=dict)  # by the name of the target
     updates: Tensors = field(default_factory=dict)  # the next value of a weight
     count: Tensor | None = None  # how many terms the loss is the mean of, where that is known
-    sizes_to_check: tuple[tuple[dims.Size, dims.Size], ...] = ()  # equal, if the inputs are right
+    checks: Tensors = field(default_factory=dict)  # whether an input has the shape that it must
+    bounds: Mapping[str, range] = field(default_factory=dict)  # of the values of an input
+    sources: Sequence[str] = ()  # the model's tensors from which the targets take effect
     sinks: Sequence[str] = ()  # the model's outputs that are differentiated
     objective: str = ""  # in words
     left_out: Mapping[str, str] = field(default_factory=dict)  # the reason, by name
@@ -61,10 +65,11 @@ class Step:
             is_new = _is_undefined(size) and not any(size is earlier for earlier in own)
             own.append(size if isinstance(size, int) or is_new else dims.fresh(size_name(size)))
         x = placeholder(Type(like.dtype, tuple(own)))
-        pairs = tuple((a, b) for a, b in zip(own, like.shape, strict=True) if a is not b)
-        needs_check = sum(not isinstance(size, int) for size in own) > 1
-        checks = self.sizes_to_check + (pairs if needs_check else ())
-        step = replace(self, inputs={**self.inputs, name: x}, sizes_to_check=checks)
+        step = replace(self, inputs={**self.inputs, name: x})
+        pairs = [(a, b) for a, b in zip(own, like.shape, strict=True) if a is not b]
+        if pairs and sum(not isinstance(size, int) for size in own) > 1:
+            given, wanted = (core.asarray(list(side)) for side in zip(*pairs, strict=True))
+            step = replace(step, checks={**self.checks, name: core.equal(given, wanted)})
         return step, core.reshape(x, like.shape)
 
     def with_weights(self, values: Mapping[str, NDArray]) -> "Step":
@@ -113,6 +118,10 @@ def size_name(size: dims.Dim) -> str | None:
 
 def spec_of(x: Tensor) -> Spec:
     return Spec(x.dtype, [size if isinstance(size, int) else size_name(size) for size in x.shape])
+
+
+def warn(message: str) -> None:
+    warnings.warn(message, stacklevel=2)
 
 
 def listed(names: Sequence[str]) -> str:

@@ -1,130 +1,155 @@
-"""Writing trained weights into a copy of the model that they came from.
+"""Writing trained weights into a copy of the model that they came from."""
 
-The file's own message is edited, so its graph, names and metadata stay exactly as they are.
-"""
-
+import functools
+import math
 from collections.abc import Callable, Mapping
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 
+from irc import core
 from irc.core.spec import Spec
 from irc.core.tensor import NDArray
-from irc.errors import ArgumentError, did_you_mean, prefixed
-from irc.mindir import reader
-from irc.mindir.mind_ir_pb2 import ModelProto
-from irc.onnx.model import OnnxModel
+from irc.errors import ArgumentError, Error, FormatError, did_you_mean, prefixed
 from irc.runtime.model import Model, conformed
-from irc.support import files
+from irc.support import files, tensor_files
 from irc.support.array_files import read_arrays
+from irc.training import adapters, head
+from irc.training.checkpoints import LORA_ALPHA, SUMS
+from irc.training.forward import trace_whole
 from irc.training.gradient import as_model
 from irc.training.optimizers import is_state
-from irc.training.step import GRAD, LABELS, LEARNING_RATE, LOSS, NEW
+from irc.training.options import DEFAULT_ALPHA
+from irc.training.step import GRAD, LABELS, LEARNING_RATE, LOSS, NEW, floats, spec_of, warn
 
-_ALIGNMENT = 4096  # lets a runtime map a tensor from the data file
-_LITTLE_ENDIAN = b"\x01"  # how a MindIR data file starts
-_DATA_FIELDS = ("raw_data", "float_data", "int32_data", "double_data")
-
-Place = Callable[[str, int, int], None]  # notes a tensor's data file, offset and length
-External = list[tuple[NDArray, Place]]
+Loaders = Mapping[Any, Callable[[], Any]]
 
 
 def update_weights(
-    model: files.StrPath, weights: Mapping[str, Any] | files.StrPath, output: files.StrPath
+    model: Model | files.StrPath,
+    weights: Mapping[str, Any] | files.StrPath,
+    output: files.StrPath,
+    *,
+    lora_alpha: float | None = None,
 ) -> list[str]:
     """Write the model with new weights to `output`, and give the names of those that were set.
 
-    `weights` is a mapping or an .npz file. A key is a weight's name, or NAME_new as a training step
-    gives it. The other inputs and outputs of a step are passed over.
+    `weights` is a mapping, or an .npz or .safetensors file. A key is a weight's name, or NAME_new
+    as a training step gives it. The other inputs and outputs of a step are passed over. Adapters
+    are merged with `lora_alpha`, which irc's own .safetensors files record.
     """
-    source, data = as_model(model), Path(f"{output}.data")
-    given = [] if isinstance(weights, Mapping) else [weights]
-    for written in (output, data):
-        files.check_output(written, [model, *source.data_files, *given])
-    is_onnx = isinstance(source, OnnxModel)
-    if Path(output).suffix.lower() == (".mindir" if is_onnx else ".onnx"):
-        raise ArgumentError(f"{output}: the format stays that of {model}; irc lower converts")
-    new = _new_values(source, weights)
-    if isinstance(source, OnnxModel):
-        source.replace_weights(new, output)
-        return list(new)
-    message, external = _edited_mindir(Path(model), new)
-    if external:
-        _write_with_data(output, message, external)
+    source = as_model(model)
+    check_destination(source, output, *(() if isinstance(weights, Mapping) else (weights,)))
+    loaders, recorded_alpha = _opened(weights)
+    with prefixed(source.name):
+        arrays = _by_name(source, loaders)
+        factors = _take_adapters(source, arrays)
+        source, reshaped = _with_new_layer(source, arrays)
+        stored = {**source.weights, **source.constants}
+        new = {name: _conformed(name, array, stored[name]) for name, array in arrays.items()}
+        if factors:
+            alpha = _alpha(lora_alpha, recorded_alpha)
+            merged = adapters.merged(source, factors, stored | new, alpha)
+            new |= {name: _conformed(name, x, stored.get(name, x)) for name, x in merged.items()}
+    source.replace_weights(new, output, reshaped)
+    return [*arrays, *(name for name in factors if name not in arrays)]
+
+
+def check_destination(model: Model, output: files.StrPath, *inputs: files.StrPath) -> None:
+    if model.suffix is None:
+        raise ArgumentError(f"{model.name}: it was not read from a file, which could be copied")
+    for written in (output, f"{output}.data"):
+        files.check_output(written, [model.name, *model.data_files, *inputs])
+    if Path(output).suffix.lower() in {".onnx", ".mindir"} - {model.suffix}:
+        raise ArgumentError(f"{output}: the format stays that of {model.name}; irc lower converts")
+
+
+def _opened(weights: Mapping[str, Any] | files.StrPath) -> tuple[Loaders, float | None]:
+    """What gives each array, and the alpha that a file records."""
+    metadata: Mapping[str, str] = {}
+    if not isinstance(weights, Mapping):
+        if not tensor_files.is_one(weights):
+            return read_arrays(Path(weights)), None
+        arrays, metadata = tensor_files.read(weights)
     else:
-        files.write_bytes(output, message.SerializeToString())
-    return list(new)
+        arrays = dict(weights)
+    try:
+        alpha = float(metadata[LORA_ALPHA]) if LORA_ALPHA in metadata else None
+    except ValueError:
+        raise FormatError(f"{weights}: it is damaged: its {LORA_ALPHA} is no number") from None
+    return {key: functools.partial(arrays.get, key) for key in arrays}, alpha
 
 
-def _new_values(model: Model, weights: Mapping[str, Any] | files.StrPath) -> dict[str, NDArray]:
-    loaders: Mapping[Any, Callable[[], Any]] = (
-        {key: (lambda value=value: value) for key, value in weights.items()}
-        if isinstance(weights, Mapping)
-        else read_arrays(Path(weights))
-    )
-    stored, new = {**model.weights, **model.constants}, {}
+def _by_name(model: Model, loaders: Loaders) -> dict[str, NDArray]:
+    """The arrays that are weights or adapters. NAME_new wins over NAME."""
+    stored, found = [*model.weights, *model.constants], {}
+    known = {*stored, *(name + end for name in stored for end in (adapters.A, adapters.B))}
     others = {LOSS, LABELS, LEARNING_RATE, *model.inputs, *model.output_names}
     others |= {name + GRAD for name in model.output_names}
-    with prefixed(model.name):
-        for key in sorted(loaders, key=lambda key: key not in stored):  # NAME_new wins over NAME
-            name = key if key in stored else str(key).removesuffix(NEW)
-            if name in stored:
-                like = Spec(stored[name].dtype, stored[name].shape)
-                new[name] = conformed(key, loaders[key](), like, {}).concrete()
-                if not np.isfinite(new[name]).all() and np.isfinite(stored[name]).all():
-                    raise ArgumentError(
-                        f"the new {name!r} holds NaN or infinity: training diverged"
-                    )
-            elif name not in others and not is_state(name):
-                raise ArgumentError(f"it has no weight {key!r}{did_you_mean(name, stored)}")
-        if not new:
-            raise ArgumentError("none of the arrays is one of its weights")
-    return new
+    for key in sorted(loaders, key=lambda key: key not in known):
+        name = key if key in known else str(key).removesuffix(NEW)
+        if name in known:
+            with prefixed(f"input {key!r}"):
+                found[name] = core.asarray(loaders[key]()).concrete()
+        elif name not in others and not is_state(name) and not name.startswith(SUMS):
+            raise ArgumentError(f"it has no weight {key!r}{did_you_mean(name, stored)}")
+    if not found:
+        raise ArgumentError("none of the arrays is one of its weights")
+    return found
 
 
-def _raw(array: NDArray) -> NDArray:
-    return np.ascontiguousarray(array, array.dtype.newbyteorder("<")).reshape(-1).view(np.uint8)
+def _take_adapters(model: Model, arrays: dict[str, NDArray]) -> dict[str, tuple[NDArray, NDArray]]:
+    """Move the adapters out of the arrays, in pairs."""
+    own = {*model.weights, *model.constants}
+    loose = {name: arrays.pop(name) for name in list(arrays) if name not in own}
+    names = dict.fromkeys(name.rpartition(".")[0] for name in loose)
+    for key in (name + end for name in names for end in (adapters.A, adapters.B)):
+        if key not in loose:
+            raise ArgumentError(f"the adapter {key!r} is missing")
+        _check_finite(key, loose[key])
+    return {name: (loose[name + adapters.A], loose[name + adapters.B]) for name in names}
 
 
-def _set_inline(tensor: Any, array: NDArray) -> None:
-    for name in _DATA_FIELDS:
-        tensor.ClearField(name)
-    tensor.raw_data = _raw(array).tobytes()
+def _with_new_layer(
+    model: Model, arrays: Mapping[str, NDArray]
+) -> tuple[Model, dict[str, Spec] | None]:
+    """If the arrays have a last layer from `--classes`, the model with it, and its new outputs."""
+    stored = {**model.weights, **model.constants}
+    if all(array.shape == stored[name].shape for name, array in arrays.items()):
+        return model, None
+    traced = trace_whole(model)
+    for output in floats(traced.outputs):
+        try:
+            layer = head.last_layer(traced, output)
+        except Error:  # the wrong shape is reported by the caller
+            continue
+        if head.is_resized(layer, stored, arrays):
+            model = head.with_stored(model, {k: arrays[k].astype(stored[k].dtype) for k in layer})
+            return model, {name: spec_of(y) for name, y in trace_whole(model).outputs.items()}
+    return model, None
 
 
-def _edited_mindir(path: Path, new: Mapping[str, NDArray]) -> tuple[Any, External]:
-    data, external = files.read_bytes(path), External()
-    weights, message = reader.from_bytes(data, path).weights, ModelProto.FromString(data)
-    tensors = [t for graph in (message.graph, *message.functions) for t in graph.parameter]
-    for weight, tensor in zip(weights, tensors, strict=True):
-
-        def place(location: str, offset: int, length: int, tensor: Any = tensor) -> None:
-            where = tensor.external_data
-            where.Clear()
-            where.location, where.offset, where.length = location, offset, length
-
-        if tensor.HasField("external_data"):
-            external.append((new.get(weight.name, weight.value), place))
-        elif weight.name in new:
-            _set_inline(tensor, new[weight.name])
-    return message, external
+def _conformed(name: str, array: NDArray, old: NDArray) -> NDArray:
+    if np.isfinite(old).all():
+        _check_finite(name, array)
+    return conformed(name, array, Spec(old.dtype, old.shape), {}).concrete()
 
 
-def _write_with_data(output: files.StrPath, message: Any, external: External) -> None:
-    offsets = []
+def _check_finite(name: str, array: NDArray) -> None:
+    if not np.isfinite(array).all():
+        raise ArgumentError(f"the new {name!r} holds NaN or infinity: training diverged")
 
-    def write_data(path: Path) -> None:
-        with path.open("wb") as file:
-            file.write(_LITTLE_ENDIAN)
-            for array, _ in external:
-                file.write(bytes(-file.tell() % _ALIGNMENT))
-                offsets.append(file.tell())
-                file.write(_raw(array).data)
 
-    def write_model(path: Path, location: str) -> None:
-        for (array, place), offset in zip(external, offsets, strict=True):
-            place(location, offset, array.nbytes)
-        path.write_bytes(message.SerializeToString())
-
-    files.write_with_data(output, write_data, write_model)
+def _alpha(given: float | None, recorded: float | None) -> float:
+    if given is None and recorded is None:
+        warn(
+            f"the adapters are merged with alpha {DEFAULT_ALPHA}. "
+            "If they were trained with another, give it as --lora-alpha"
+        )
+    if given is not None and recorded not in (None, given):
+        raise ArgumentError(f"the adapters were trained with alpha {recorded:g}, not {given:g}")
+    alpha = next(value for value in (given, recorded, DEFAULT_ALPHA) if value is not None)
+    if not 0 < alpha < math.inf:
+        raise ArgumentError(f"lora_alpha must be positive, got {alpha}")
+    return alpha

@@ -21,6 +21,7 @@ def batch_normalization(
     epsilon: float = 1e-5,
     momentum: float = 0.9,
     training_mode: int = 0,
+    unbiased: int = 0,  # no attribute of ONNX's: irc's train mode sets it, to follow PyTorch
     opset: int,
     output_count: int,
 ) -> tuple[Tensor, ...]:
@@ -28,8 +29,8 @@ def batch_normalization(
         raise UnsupportedError("an input without a channel axis is not supported")
     is_training = bool(training_mode) or (opset < 14 and output_count > 1)
     given = core.widen(mean), core.widen(variance)
-    y, _, _, *batch = named.batch_norm(
-        x, scale, bias, *given, is_training=is_training, epsilon=epsilon
+    y, _, moved_variance, *batch = named.batch_norm(
+        x, scale, bias, *given, is_training=is_training, epsilon=epsilon, momentum=1 - momentum
     )
     if not is_training:
         return (y,)
@@ -38,6 +39,8 @@ def batch_normalization(
         core.cast(moving_average(old, new, momentum), old.dtype)
         for old, new in zip((mean, variance), batch, strict=True)
     ]
+    if unbiased:
+        running[1] = core.cast(moved_variance, variance.dtype)
     saved = batch[0], core.rsqrt(batch[1] + epsilon)
     return y, *running, *(core.cast(statistic, x.dtype) for statistic in saved)
 
