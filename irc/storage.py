@@ -23,6 +23,11 @@ def load(path: StrPath) -> Program:
         del data
         return load_onnx(path)
     module = reader.from_bytes(data, path)
+    if module.defines:
+        raise ArgumentError(
+            f"{path}: it is the definition of {module.defines}, for other runtimes; "
+            "irc has its own, and runs only rules and models"
+        )
     if module.is_rule:
         return Rule(module, str(path))
     from irc.mindspore.model import MindirModel, is_typed

@@ -7,9 +7,10 @@ from importlib import import_module
 from pathlib import Path
 
 from irc.commands import catalog
+from irc.commands.requirements import Requirements
 from irc.frontend.registry import load_definitions
 from irc.ops.base import operators
-from irc.support.files import write_bytes
+from irc.support.files import library_folder, write_bytes
 
 PAGE = Path(__file__).resolve().parent.parent / "docs" / "operators.md"
 HEADER = """\
@@ -20,7 +21,11 @@ as `Name(attributes)(inputs)` with MindSpore 2.0's names and order. Each runs on
 unless the size of its result depends on the mapped data, and under derivatives of any order.
 
 The gradient is a *rule* (a file in `generated/`), a *convention* (a rule that is deliberately not
-the derivative), or comes from the operator's *composition*.
+the derivative), *delegating* (a rule that takes the vector-Jacobian product of the operator's own
+definition), or comes from the operator's *composition*.
+
+Each operator is defined in the [core functions](core-functions.md), so that another runtime can run it,
+unless its notes name a *required kernel*: a part that such a runtime must implement itself.
 """
 
 
@@ -29,7 +34,7 @@ def _one_line(text: str | None) -> str:
 
 
 def page() -> str:
-    rules = load_definitions()
+    rules, needs = load_definitions(), Requirements(library_folder("generated"))
     classes = sorted(operators().values(), key=lambda c: (catalog.family(c), c.name.lower()))
     lines = [HEADER.format(count=len(classes))]
     for family, members in itertools.groupby(classes, catalog.family):
@@ -40,9 +45,11 @@ def page() -> str:
             rule = rules.get(cls.name)
             why = rule.convention if rule else None
             gradient = "convention" if why else "rule" if rule else "composition"
-            notes = _one_line(
-                f"{inspect.cleandoc(cls.__doc__ or '')} {f'Gradient: {why}.' if why else ''}"
-            )
+            if needs.delegates(cls.name):
+                gradient = "delegating"
+            kernels = ", ".join(f"`{name}`" for name in needs.kernels_of(cls.name))
+            remarks = [why and f"Gradient: {why}.", kernels and f"Required kernel: {kernels}."]
+            notes = _one_line(" ".join(filter(None, [inspect.getdoc(cls.function), *remarks])))
             onnx = "yes" if catalog.lowers(cls.name) else "no"
             lines.append(f"| `{catalog.signature(cls)}` | {gradient} | {onnx} | {notes} |")
         lines.append("")

@@ -8,6 +8,7 @@ from typing import Any
 import click
 
 from irc.commands import catalog
+from irc.commands.requirements import Requirements
 from irc.core.primitive import PRIMITIVES
 from irc.errors import Error, did_you_mean
 from irc.ops.base import operators
@@ -27,24 +28,28 @@ def command(style: str, uses: str | None, rules: Path | None) -> None:
 
     The JSON form also says what a runtime must implement to run the rule files.
     """
-    calls = catalog.rule_calls(rules or library_folder("generated"))
+    folder = rules or library_folder("generated")
+    calls = catalog.rule_calls(folder)
     if uses:
         _print_users(uses, calls, style)
         return
-    rows = [_described(name, calls) for name in sorted(operators(), key=str.lower)]
+    needs = Requirements(folder)
+    rows = [_described(name, calls, needs) for name in sorted(operators(), key=str.lower)]
     if style == "json":
         required = {
             kind: sorted({name for called in calls.values() for name in getattr(called, kind)})
             for kind in ("operators", "functions")
-        }
+        } | needs.of_all_rules()
         click.echo(json.dumps({"operators": rows, "required": required}, indent=2))
         return
-    click.echo(f"{'gradient':<13}{'onnx':<6}operator")
+    click.echo(f"{'gradient':<13}{'onnx':<6}{'definition':<12}operator")
     for row in rows:
-        click.echo(f"{row['gradient']:<13}{'yes' if row['onnx'] else 'no':<6}{row['signature']}")
+        gradient = "delegating" if row["delegates"] else row["gradient"]
+        onnx, definition = "yes" if row["onnx"] else "no", "kernel" if row["kernels"] else "core"
+        click.echo(f"{gradient:<13}{onnx:<6}{definition:<12}{row['signature']}")
 
 
-def _described(name: str, calls: dict[str, catalog.Calls]) -> dict[str, Any]:
+def _described(name: str, calls: dict[str, catalog.Calls], needs: Requirements) -> dict[str, Any]:
     cls = operators()[name]
     return {
         "name": name,
@@ -53,6 +58,8 @@ def _described(name: str, calls: dict[str, catalog.Calls]) -> dict[str, Any]:
         "inputs": list(cls.inputs.parameters),
         "doc": inspect.cleandoc(cls.__doc__ or ""),
         "gradient": "rule" if name in calls else "composition",
+        "delegates": needs.delegates(name),
+        "kernels": needs.kernels_of(name),
         "onnx": catalog.lowers(name),
         "rule_calls": sorted(calls[name].operators) if name in calls else [],
     }

@@ -94,14 +94,14 @@ class Builder:
         try:
             module, data = self._compiled(name, value)
         except Exception:  # no fault in one operator may stop an export
-            module, data = self._compiled(name, self._with_kernels(name, value, faults))
+            module, data = self._compiled(name, self._with_kernels(name, value, faults), True)
         return Definition(name, path, data, references(module), faults)
 
-    def _compiled(self, name: str, value: Any) -> tuple[Module, bytes]:
+    def _compiled(self, name: str, value: Any, is_kernel: bool = False) -> tuple[Module, bytes]:
         if value is None or isinstance(value, Primitive):
             raise Error(f"{name} is not a composition of core functions")
         module = tidy(compile_value(value, self.library, _kernel))
-        module.metadata["definition"] = name
+        module.metadata = {"definition": name} | ({"kernel": "required"} if is_kernel else {})
         return module, to_bytes(module)
 
     def _with_kernels(self, name: str, value: Any, faults: list[str]) -> Any:
