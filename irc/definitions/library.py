@@ -4,6 +4,7 @@ import dataclasses
 import functools
 import inspect
 import linecache
+import re
 import sys
 from collections.abc import Hashable
 from types import FunctionType, MethodType, UnionType
@@ -12,6 +13,7 @@ from typing import Any
 from irc import core, functional
 from irc.core.primitive import PRIMITIVES, Primitive
 from irc.definitions.substitutes import eager, language, members
+from irc.errors import CompileError
 from irc.frontend.constants import ir_constant
 from irc.frontend.library import Body, Call, Maker
 from irc.frontend.source import Source
@@ -135,14 +137,14 @@ class Library:
             if name := self._bound[module].get(id(function)):
                 return f"{module}.{name}"
             qualified = function.__code__.co_qualname
-            if "<" not in qualified and not function.__closure__:  # a method
+            if "." in qualified and "<" not in qualified:  # a method
                 return f"{module}.{qualified}.function"
         return None
 
     def _closure(self, function: FunctionType) -> Call | None:
         """One definition makes all the closures of a `def`, if they capture only simple values."""
         code = function.__code__
-        if not _is_ours(module_of(function)) or code.co_name == "<lambda>":
+        if not (_is_ours(module_of(function)) and function.__closure__) or "<" in code.co_name:
             return None
         captured = tuple(cell.cell_contents for cell in function.__closure__ or ())
         if function.__defaults__ or function.__kwdefaults__ or not all(map(_is_simple, captured)):
@@ -153,9 +155,12 @@ class Library:
         return Call(Builtin(name), captured) if is_same else None
 
     def _record_name(self, kind: type) -> str:
-        module = kind.__module__ if _is_ours(kind.__module__) else "user"
+        module = kind.__module__
+        if not _is_ours(module):
+            module = "user." + re.sub(r"\W", "_", module.rpartition(".")[2])
         name = f"{module}.{kind.__name__}"
-        self.records[name] = kind
+        if self.records.setdefault(name, kind) is not kind:
+            raise CompileError(f"two classes are both called {name}; rename one")
         return name
 
     def _record_type(self, kind: Any) -> Builtin:

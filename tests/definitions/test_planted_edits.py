@@ -15,8 +15,8 @@ from tests.paths import GENERATED, ROOT
 
 # Each edited function, an operator whose rule reaches it, and the file that must show the edit.
 EDITS = [
-    (activations.gelu, "GeLU", "functions/irc.nn.activations.gelu"),
-    (operator_class("LayerNormGrad").function, "LayerNorm", "LayerNormGrad"),
+    (activations.tanh_gelu, "GeLU", "functions/irc.nn.activations.tanh_gelu"),
+    (operator_class("LayerNormGrad").function, "LayerNormGrad", "LayerNormGrad"),
     (layout.channels_first, "Conv2D", "functions/irc.ops.layout.channels_first"),
     (core.unbroadcast, "Mul", "functions/F.unbroadcast"),
     (random.uniform, "Dropout", "functions/irc.nn.random.uniform"),  # it does not compile
