@@ -24,7 +24,7 @@ The gradient is a *rule* (a file in `generated/`), a *convention* (a rule that i
 the derivative), *delegating* (a rule that takes the vector-Jacobian product of the operator's own
 definition), or comes from the operator's *composition*.
 
-Each operator is defined in the [core functions](core-functions.md), so that another runtime can run it,
+Each operator is defined in the [core functions](core-functions.md), so another runtime can run it,
 unless its notes name a *required kernel*: a part that such a runtime must implement itself.
 """
 
