@@ -12,7 +12,7 @@ import click
 from irc import core, storage
 from irc.cli import arguments
 from irc.cli.arguments import MISSING, find
-from irc.cli.options import attr_option, defs_option, split_pair
+from irc.cli.options import attr_option, defs_option, parse_input, split_pair
 from irc.commands.values import parse_value
 from irc.core.graph import placeholder
 from irc.core.spec import Spec
@@ -23,26 +23,12 @@ from irc.runtime.staging import Staged, stage
 from irc.support import files, progress, tree
 
 
-def _size(text: str) -> int | str | None:
-    if text in ("?", "-1", "None"):
-        return None
-    if not (text.isdecimal() or text.isidentifier()):
-        raise ArgumentError(f"a size is a number, a name or ?, got {text!r}")
-    return int(text) if text.isdecimal() else text
-
-
 def _declaration(text: str) -> tuple[str, Any]:
     """`x:float32:batch,8` is an input, and `axis=1` a constant."""
     if "=" in text:
         name, value = split_pair("--input", text)
         return name, parse_value(value)
-    with prefixed(f"--input {text}"):
-        parts = text.rsplit(":", 2)
-        if len(parts) < 2:
-            raise ArgumentError("write NAME:DTYPE:DIMS, as in x:float32:batch,8, or NAME=VALUE")
-        name, dtype, sizes = (*parts, "")[:3]
-        listed = filter(None, map(str.strip, sizes.strip("[]() ").split(",")))
-        return name, Spec(dtype, [_size(size) for size in listed])
+    return parse_input(text)
 
 
 def _stage_model(model: Model, declared: dict[str, Any]) -> Staged:

@@ -8,6 +8,8 @@ from typing import Any
 
 import click
 
+from irc.cli.options import parse_input
+
 Decorator = Callable[[Any], Any]
 
 
@@ -16,9 +18,7 @@ def globs(name: str, text: str) -> Decorator:
 
 
 def _specs(context: click.Context, parameter: click.Parameter, texts: Sequence[str]) -> Any:
-    from irc.cli.lower import _declaration
-
-    return dict(map(_declaration, texts)) or None
+    return dict(map(parse_input, texts)) or None
 
 
 class _Loss(click.Choice):  # type: ignore[type-arg]

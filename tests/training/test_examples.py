@@ -1,6 +1,10 @@
+import re
 import runpy
+import subprocess
+import sys
 
 import numpy as np
+import pytest
 from PIL import Image
 
 import irc
@@ -54,3 +58,16 @@ def test_converted_mindir_gives_mindspores_result(tmp_path):
     feed = {name: recorded[f"input_{k}"] for k, name in enumerate(irc.load(source).inputs)}
     (result,) = run(tmp_path / "lenet.onnx", feed).values()
     np.testing.assert_allclose(result, recorded["output_0"], rtol=1e-4)
+
+
+@pytest.mark.slow
+def test_a_downloaded_encoder_is_tuned_without_pytorch(tmp_path):
+    script = (
+        "import runpy, sys; sys.modules['torch'] = None; sys.argv = sys.argv[1:]; "
+        "runpy.run_path(sys.argv[0], run_name='__main__')"
+    )
+    words = [sys.executable, "-c", script, "examples/tune_embeddings.py", tmp_path / "tuned.onnx"]
+    report = subprocess.run(words, cwd=ROOT, check=True, stdout=subprocess.PIPE, text=True).stdout
+    first, *_, before, after = map(float, re.findall(r"(?:loss|was|is) (\d+\.\d+)", report))
+    assert first == pytest.approx(before, abs=1e-3)
+    assert after < before / 2

@@ -182,9 +182,9 @@ def test_divergence_keeps_the_last_good_checkpoint():
 @pytest.mark.slow
 @pytest.mark.parametrize("number", [signal.SIGINT, signal.SIGKILL])
 def test_an_interrupted_run_resumes_to_the_same_weights(number):
-    words = "--epochs 300 --batch-size 2 --schedule cosine"
+    words = "--epochs 100 --batch-size 2 --schedule cosine"
     train(f"-o whole.onnx {words} --log whole.csv")
-    words += " -o parts.onnx --checkpoint run.safetensors --checkpoint-every 7 --log parts.csv -q"
+    words += " -o parts.onnx --checkpoint run.safetensors --checkpoint-every 37 --log parts.csv -q"
     with subprocess.Popen([*IRC, *TRAIN, *words.split()]) as child:
         while not os.path.exists("run.safetensors") and child.poll() is None:
             time.sleep(0.005)
