@@ -40,7 +40,7 @@ def to_onnx(f: Any, *examples: Any, opset: int | None = None) -> Any:
     from irc.onnx.export.writer import to_model
     from irc.runtime.staging import stage
 
-    return to_model(stage(f, examples), opset=opset)
+    return to_model(stage(f, examples, keep_weights=True), opset=opset)
 
 
 def format_for(path: StrPath) -> str:
@@ -86,4 +86,4 @@ def save(
 
     format_for(path)
     trainable = None if examples else getattr(f, "trainable", None)
-    write(stage(f, examples), path, opset, portable=portable, trainable=trainable)
+    write(stage(f, examples, keep_weights=True), path, opset, portable=portable, trainable=trainable)

@@ -13,7 +13,7 @@ from irc.core.spec import Spec
 from irc.core.staged import Staged
 from irc.core.tensor import NDArray
 from irc.errors import ArgumentError, UnsupportedError, did_you_mean, prefixed
-from irc.eval.tables import frozen
+from irc.runtime.captured_weights import as_tensor
 from irc.runtime.program import Program
 from irc.support import tree
 from irc.support.files import StrPath
@@ -110,13 +110,14 @@ class Model(Program, ABC):
                 if name in given
             }
             weights = {
-                name: frozen(self.weights[name]) for name in self.weights if name not in given
+                name: conformed(name, given[name], Spec(value.dtype, value.shape), sizes)
+                for name, value in self.weights.items()
+                if name in given and name not in inputs
             }
-            for name in self.weights.keys() & given.keys():
-                like = Spec(self.weights[name].dtype, self.weights[name].shape)
-                weights[name] = (
-                    inputs[name] if name in inputs else conformed(name, given[name], like, sizes)
-                )
+        is_traced = any(x.value is None for x in (inputs | weights).values())
+        for name, value in self.weights.items():
+            if name not in weights:
+                weights[name] = inputs[name] if name in inputs else as_tensor(name, value, is_traced)
         return self._result(inputs, weights)
 
     def _by_name(self, args: Sequence[Any], kwargs: dict[str, Any]) -> dict[str, Any]:

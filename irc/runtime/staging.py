@@ -15,15 +15,17 @@ from irc.core.staged import Staged
 from irc.core.tensor import Tensor
 from irc.errors import ArgumentError, UnsupportedError
 from irc.nn import random
+from irc.runtime.captured_weights import CapturedWeights, capturing
 from irc.support import tree
 
 __all__ = ["Staged", "stage"]
 
 
-def stage(f: Callable[..., Any], examples: Sequence[Any] = ()) -> Staged:
+def stage(f: Callable[..., Any], examples: Sequence[Any] = (), *, keep_weights: bool = False) -> Staged:
     """Each array or Spec among the examples becomes an input, each array in the result an output.
 
-    A model needs no examples: it is staged on its declared inputs, under its own names.
+    A model needs no examples: it is staged on its declared inputs, under its own names. With
+    `keep_weights`, the weights of the models that a function calls stay named weights too.
     """
     if not callable(f):
         raise ArgumentError(f"expected a function, an operator or a Program, got {f!r:.60}")
@@ -34,15 +36,18 @@ def stage(f: Callable[..., Any], examples: Sequence[Any] = ()) -> Staged:
     given = [_input(x, named) if _is_input(x) else x for x in found]
     inputs = [x for x, example in zip(given, found, strict=True) if _is_input(example)]
     names = _input_names(f, examples)
-    with Scope(detached=True) as scope, random.anew(detached=True):
+    captured = CapturedWeights() if keep_weights else None
+    with Scope(detached=True) as scope, random.anew(detached=True), capturing(captured):
         results, shape = tree.flatten(user_code.call(f, *tree.unflatten(structure, given)))
     fixed = {k: x for k, x in enumerate(results) if not is_array(x) and type(x) is not dims.Dim}
     outputs = [asarray(x) for k, x in enumerate(results) if k not in fixed]
     output_names = [f"output_{k}" for k in range(len(outputs))]
     if len({*names, *output_names}) < len(names) + len(outputs):
         names = [f"input_{k}" for k in range(len(inputs))]
-    graph = _closed(inputs, outputs, scope)
-    return Staged(graph, names, output_names, structure=shape, fixed=fixed)
+    weights = captured.named([*names, *output_names]) if captured else {}
+    graph = _closed([*inputs, *(x for _, x in weights.values())], outputs, scope)
+    values = {name: value for name, (value, _) in weights.items()}
+    return Staged(graph, names, output_names, values, structure=shape, fixed=fixed)
 
 
 def _is_input(example: Any) -> bool:

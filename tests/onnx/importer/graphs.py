@@ -4,9 +4,12 @@ import numpy as np
 import onnx
 import onnxruntime
 
+import irc
+
 
 def parse(text, opset=21, weights=None, producer=""):
-    header = f'<ir_version: 10, opset_import: ["": {opset}, "local": 1]>'
+    domains = '"local": 1, "com.microsoft": 1, "ai.onnx.ml": 1'
+    header = f'<ir_version: 10, opset_import: ["": {opset}, {domains}]>'
     model = onnx.parser.parse_model(f"{header} main {text}")
     model.producer_name = producer
     for name, value in (weights or {}).items():
@@ -32,3 +35,14 @@ def run(model, feed):
 
 def normal(*shape, seed=0):
     return np.random.default_rng([seed, *shape]).standard_normal(shape).astype(np.float32)
+
+
+def gradients(path, feed, **options):
+    """The outputs of the gradient model by name, which both back ends must agree on."""
+    step = irc.grad_model(path, written := path.with_name("gradient.onnx"), **options)
+    onnx.checker.check_model(written, full_check=True)
+    feed = {name: np.asarray(x) for name, x in feed.items()}
+    found = run(written, feed)
+    for (name, got), wanted in zip(found.items(), step(**feed), strict=True):
+        np.testing.assert_allclose(got, wanted, rtol=1e-3, atol=1e-4, err_msg=name)
+    return found
