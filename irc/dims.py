@@ -474,8 +474,11 @@ _FORMULAS: dict[str, Callable[..., Size]] = {
 }
 
 
-def substitute(size: Size, values: Mapping[Symbol, Size]) -> Size:
-    """The size with the given symbols replaced; the others stay."""
+def substitute(size: Size, values: Mapping[Symbol, Size], *, guessed: bool = False) -> Size:
+    """The size with the given symbols replaced; the others stay.
+
+    `guessed` values need not broadcast with each other: the largest is taken.
+    """
     if not isinstance(size, Dim):
         return size
     computed: dict[Formula, Size] = {}
@@ -492,5 +495,6 @@ def substitute(size: Size, values: Mapping[Symbol, Size]) -> Size:
         args = list(map(total, formula.args))
         # Only a reshape of an empty array divides by an unknown size that is 0.
         is_empty = formula.kind in ("floordiv", "mod") and same(args[1], 0)
-        computed[formula] = 0 if is_empty else _FORMULAS[formula.kind](*args)
+        function = max if guessed and formula.kind == "broadcast" else _FORMULAS[formula.kind]
+        computed[formula] = 0 if is_empty else function(*args)
     return total(size)

@@ -22,6 +22,9 @@ def is_sum_of_powers(x: Tensor, depth: int = _DEPTH) -> bool:
         return _maker(base)[0] == "Abs" or bool((exponent % 2 == 0).all())
     if name == "Mul" and operands[0] is operands[1]:
         return True
+    if name == "Mul" and _maker(operands[1])[0] == "Abs":  # how a cube is computed
+        inner, factors = _maker(operands[0])
+        return inner == "Mul" and all(factor is operands[1] for factor in factors)
     if name in ("Mul", "RealDiv"):
         term, factor = operands[::-1] if name == "Mul" and _is_constant(operands[0]) else operands
         return _is_constant(factor) and is_sum_of_powers(term, depth - 1)

@@ -5,7 +5,6 @@ import math
 from irc import dims
 from irc.core.tensor import Typed, source_of
 from irc.dims import Dim, Shape, Size, Symbol
-from irc.errors import ArgumentError
 
 _BATCH = 8  # for the first axis of an array
 _LENGTH = 128  # for any other
@@ -19,10 +18,8 @@ def _guess(symbol: Symbol) -> int:
 def estimate(size: Size) -> int:
     if not isinstance(size, Dim):
         return size
-    try:
-        return int(dims.substitute(size, {symbol: _guess(symbol) for symbol in size.symbols()}))
-    except ArgumentError:  # the guesses are of sizes that must broadcast, and do not
-        return _LENGTH
+    guesses = {symbol: _guess(symbol) for symbol in size.symbols()}
+    return int(dims.substitute(size, guesses, guessed=True))
 
 
 def elements(shape: Shape) -> int:
