@@ -31,6 +31,12 @@ class _Loss(click.Choice):  # type: ignore[type-arg]
 _OPTIONS = [
     globs("--wrt", "Weights, inputs or inner tensors to take instead of the trainable weights."),
     globs("--freeze", "Targets to leave out."),
+    globs("--stop", "Inner tensors through which no gradient flows, as after a detach."),
+    click.option(
+        "--straight-through",
+        is_flag=True,
+        help="Pass gradients through quantizers, inside their range.",
+    ),
     globs("--of", "The outputs to differentiate, if not all."),
     click.option(
         "--loss",

@@ -20,20 +20,22 @@ _STEPWISE = ("Ceil", "Floor", "FloorDiv", "Round", "Sign", "StopGradient", "Trun
 def differentiate(step: Step, model: Model, options: Options) -> Step:
     """The step with gradients. A target that the result does not depend on is left out."""
     sinks = step.sinks or model.output_names
-    if blocked := model.barriers(step.sources, sinks, stepwise=False):
+    if blocked := model.barriers(step.sources, sinks, stepwise=False, stops=step.stops):
+        advice = "" if options.straight_through else "pass them with --straight-through, or "
         raise GradientError(
-            f"the gradient cannot pass these nodes; --freeze what comes before them:{blocked}"
+            f"the gradient cannot pass these nodes; {advice}--freeze what comes before them:"
+            + blocked
         )
     ys, targets = [step.outputs[name] for name in step.cotangents], list(step.targets.values())
     found = cotangents(ys, list(step.cotangents.values()), targets, Rules(options.rules))
     gradients = dict(zip(step.targets, found, strict=True))
     absent = [name for name, gradient in gradients.items() if gradient is None]
-    read = {*ys, *(x for equation in step.graph(ys).equations for x in equation.inputs)}
+    read = _read_by(step, ys)
     constant = [
         name for name in absent if (x := step.targets[name]) in read or dims.same(x.size, 0)
     ]
     if stopped := _stopped(step, constant):
-        nodes = model.barriers(stopped, sinks, stepwise=True)
+        nodes = model.barriers(stopped, sinks, stepwise=True, stops=step.stops)
         raise GradientError(
             f"no gradient reaches {listed(stopped)}: the way passes an operation that has "
             f"none. Leave them out with --freeze{':' if nodes else ''}{nodes}"
@@ -41,11 +43,22 @@ def differentiate(step: Step, model: Model, options: Options) -> Step:
     gradients |= {name: core.zeros_like(step.targets[name]) for name in constant}
     present = {name: gradient for name, gradient in gradients.items() if gradient is not None}
     absent = [name for name in absent if name not in present]
+    past_stops = ", but for what --stop cuts off" if step.stops else ""
     if unused := [name for name in absent if name in options.wrt or not present]:
         subject = listed(step.sinks) or "the loss"
-        raise GradientError(f"{subject} does not depend on {listed(unused)}")
-    left_out = dict.fromkeys(absent, "tensors that the result does not depend on")
+        raise GradientError(f"{subject} does not depend on {listed(unused)}{past_stops}")
+    left_out = dict.fromkeys(absent, f"tensors that the result does not depend on{past_stops}")
     return replace(step, gradients=present, left_out={**step.left_out, **left_out})
+
+
+def _read_by(step: Step, ys: Sequence[Tensor]) -> set[Tensor]:
+    """The tensors that the ys are computed from. Once stops are asked for, no way passes one."""
+    read = set(ys)
+    for equation in reversed(step.graph(ys).equations):
+        is_cut = step.stops and equation.primitive.name == "StopGradient"
+        if not is_cut and not (step.stops and read.isdisjoint(equation.outputs)):
+            read.update(equation.inputs)
+    return read
 
 
 def _stopped(step: Step, names: Sequence[str]) -> list[str]:

@@ -2,7 +2,7 @@
 
 import runpy
 import traceback
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Collection, Mapping, Sequence
 from contextlib import AbstractContextManager
 from dataclasses import replace
 from pathlib import Path
@@ -28,13 +28,15 @@ def declare(
     for name, spec in specs.items():
         step, inputs[name] = step.with_input(name, spec.to_type(named))
     constants = {name: value for name, value in model.constants.items() if name in targets}
-    return step.with_weights(model.weights | constants), inputs
+    stored = model.weights | constants
+    given = specs.keys() & model.optional_inputs.keys()  # these lose their default
+    return step.with_weights({k: v for k, v in stored.items() if k not in given}), inputs
 
 
 def input_specs(model: Model, given: Mapping[str, Spec] | None) -> dict[str, Spec]:
     """The model's inputs, of which those that are given have that type instead."""
     given = given or {}
-    for name in given.keys() - model.inputs.keys():
+    for name in given.keys() - {*model.inputs, *model.optional_inputs}:
         raise ArgumentError(
             f"it has no input {name!r}, and only a loss written in Python can have inputs of its "
             f"own{did_you_mean(name, model.inputs)}"
@@ -56,6 +58,7 @@ class Traced(Model):
         targets: Sequence[str] = (),
         kept: Sequence[str] | None = None,
         adapting: Callable[[Tensors, Tensors], Tap | None] = lambda inputs, weights: None,
+        stops: Collection[str] = (),
     ) -> None:
         """A `kept` of None keeps every inner tensor. `adapting` gives a tap for each call."""
         self.name, self.inputs, self.any_rank = model.name, model.inputs, model.any_rank
@@ -63,6 +66,7 @@ class Traced(Model):
         self._model, self._weights = model, step.weights
         self._targets = set(targets) - {*step.inputs, *step.weights}
         self._all_targets, self._kept, self._adapting = targets, kept, adapting
+        self._stops = stops
         self.inner: dict[str, Tensor] = {}
         self.moved: dict[str, Tensor] = {}
         self.calls = 0
@@ -75,6 +79,7 @@ class Traced(Model):
 
         def note(name: str, x: Tensor) -> Tensor:
             x = adapt(name, x) if adapt else x
+            x = core.stop_gradient(x) if name in self._stops else x
             if name in statistics:
                 self.moved[statistics[name]] = x
             if (self._kept is None or name in wanted) and dtypes.is_inexact(x.dtype):
@@ -84,7 +89,7 @@ class Traced(Model):
         self.calls += 1
         if self.calls > 1 and wanted:
             raise ArgumentError(f"the loss calls it twice, so {min(wanted)!r} is not one tensor")
-        needs_tap = self._kept is None or wanted or statistics or adapt
+        needs_tap = self._kept is None or wanted or statistics or adapt or self._stops
         values = {**self._weights, **self.moved, **weights}
         return self._model.apply(inputs, values, note if needs_tap else None)
 
@@ -119,6 +124,7 @@ def trace_model(step: Step, inputs: Tensors, traced: Traced) -> Step:
 
 def trace_whole(model: Model, given: Mapping[str, Spec] | None = None) -> Step:
     """The model by itself, with every stored float as a weight and every inner tensor kept."""
+    model = model.for_outputs(())
     step, inputs = declare(model, input_specs(model, given), list(model.constants))
     return trace_model(step, inputs, Traced(model, step))
 

@@ -77,6 +77,8 @@ def grad_model(
     freeze: Patterns = (),
     of: Patterns = (),
     keep: Patterns = (),
+    stop: Patterns = (),
+    straight_through: bool = False,
     loss: str | LossFunction | None = None,
     inputs: Mapping[str, Spec] | None = None,
     class_axis: int | None = None,
@@ -149,6 +151,12 @@ def differentiated(source: Model, options: Options, keyed: bool = False) -> Step
             f"several nodes share {listed(merged)}, whose elements are all equal. PyTorch merges "
             "untrained weights like these, which then train as one: export with optimize=False"
         )
+    for parameter, parts in model.split_parameters.items():
+        if len(trained := [name for name in parts if name in step.gradients]) > 1:
+            warn(
+                f"the exporter computed {listed(trained)} from the one parameter {parameter!r}, "
+                "and they train apart: export with optimize=False to keep it whole"
+            )
     by_default = {} if options.wrt or options.lora else model.fixed
     return replace(step, left_out={**by_default, **step.left_out})
 
@@ -160,6 +168,10 @@ def with_objective(
 
     The random numbers of a `keyed` step follow from an input, and otherwise are new in each run.
     """
+    if options.of or (options.loss and not options.has_own_loss):
+        model = model.for_outputs(options.of)
+    if options.straight_through:
+        model = model.straight_through()
     if options.train_mode:
         model = _in_train_mode(model)
     has_own_inputs = options.has_own_loss and bool(options.inputs)
@@ -175,18 +187,21 @@ def with_objective(
             model, specs, options, lambda: whole().inner, adapters.names + head
         )
     kept = [k for p in options.keep for k in matching(p, [whole().inner], "--keep", "tensor")]
+    stops = {
+        k for p in options.stop for k in matching(p, [whole().inner], "--stop", "inner tensor")
+    }
 
     step, inputs = forward.declare(model, specs, targets)
     step = adapters.declare(step)
     if keyed:
         step, _ = step.with_input(RANDOM_KEY, Type(dtypes.INT64, (3,)))
-    traced = forward.Traced(model, step, targets, kept, adapters.quantized_tap)
+    traced = forward.Traced(model, step, targets, kept, adapters.quantized_tap, stops)
     if options.has_own_loss:
         loss = options.loss if callable(options.loss) else forward.load_loss(str(options.loss))
         step = forward.trace_loss(step, inputs, traced, loss)
     else:
         step = attach_objective(forward.trace_model(step, inputs, traced), options)
-    step = replace(step, inner={name: step.inner[name] for name in kept})
+    step = replace(step, inner={name: step.inner[name] for name in kept}, stops=stops)
     step = adapters.attach(step)
     return model, widen(step, options)
 

@@ -16,7 +16,7 @@ LossFunction = Callable[..., Any]
 LOSSES = ("cross-entropy", "causal-lm", "mse", "bce")
 OPTIMIZERS = ("sgd", "adam", "adamw")
 DEFAULT_ALPHA = 16
-_PATTERNS = ("wrt", "freeze", "of", "keep", "no_decay", "lora")
+_PATTERNS = ("wrt", "freeze", "of", "keep", "stop", "no_decay", "lora")
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -27,6 +27,8 @@ class Options:
     freeze: Sequence[str] = ()
     of: Sequence[str] = ()
     keep: Sequence[str] = ()
+    stop: Sequence[str] = ()
+    straight_through: bool = False
     loss: str | LossFunction | None = None
     inputs: Mapping[str, Spec] | None = None
     class_axis: int | None = None

@@ -4,7 +4,7 @@ A step never changes. Each stage of `irc.training.gradient` takes one and gives 
 """
 
 import warnings
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Collection, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 
 import numpy as np
@@ -42,6 +42,7 @@ class Step:
     checks: Tensors = field(default_factory=dict)  # whether an input has the shape that it must
     bounds: Mapping[str, range] = field(default_factory=dict)  # of the values of an input
     sources: Sequence[str] = ()  # the model's tensors from which the targets take effect
+    stops: Collection[str] = ()  # the inner tensors through which no gradient flows
     sinks: Sequence[str] = ()  # the model's outputs that are differentiated
     objective: str = ""  # in words
     left_out: Mapping[str, str] = field(default_factory=dict)  # the reason, by name

@@ -4,6 +4,7 @@ A sequence is a list while its length is known. Two kinds have a length that onl
 the `Pieces` of one tensor, and what a Loop has `Appended` to.
 """
 
+from collections.abc import Sequence
 from dataclasses import dataclass, field
 from typing import Any
 
@@ -62,6 +63,12 @@ class Appended:
 
     items: tuple[Tensor, ...] = ()
     origin: object = field(default_factory=object)  # tells a body's sequences apart
+
+
+def only_tensors(values: Sequence[Any]) -> list[Tensor]:
+    if not all(isinstance(value, Tensor) for value in values):
+        raise UnsupportedError("a sequence cannot pass through control flow that depends on data")
+    return list(values)
 
 
 def _listed(items: Any) -> list[Tensor]:
