@@ -86,4 +86,6 @@ def save(
 
     format_for(path)
     trainable = None if examples else getattr(f, "trainable", None)
-    write(stage(f, examples, keep_weights=True), path, opset, portable=portable, trainable=trainable)
+    write(
+        stage(f, examples, keep_weights=True), path, opset, portable=portable, trainable=trainable
+    )

@@ -1,6 +1,5 @@
 """`irc lower`: specialize a rule or a model, and write it as ONNX or runnable MindIR."""
 
-import copy
 from collections.abc import Callable, Sequence
 from dataclasses import replace
 from functools import partial
@@ -32,6 +31,7 @@ def _declaration(text: str) -> tuple[str, Any]:
 
 
 def _stage_model(model: Model, declared: dict[str, Any]) -> Staged:
+    model = model.requiring(declared)
     for name, spec in declared.items():
         if name not in model.inputs:
             raise ArgumentError(f"it has no input {name!r}{did_you_mean(name, model.inputs)}")
@@ -44,7 +44,6 @@ def _stage_model(model: Model, declared: dict[str, Any]) -> Staged:
             raise ArgumentError(
                 f"its input {name!r} is {own.dtype}{list(own.shape)}; only unknown sizes can be set"
             )
-    model = copy.copy(model)
     model.inputs, model.any_rank = model.inputs | declared, model.any_rank - declared.keys()
     return stage(model)
 

@@ -183,9 +183,11 @@ def command(
         if output is not None:
             files.refuse_overwriting(output, program.data_files)
         known = {*program.inputs, *(f"input_{k}" for k in range(len(program.inputs)))}
+        known.update(program.optional_inputs)
     else:
         known = {name for names in arguments.argument_names(program) for name in names}
     given = _gather(input_files, pairs, known)
+    program = program.requiring(given) if is_model else program
     with arguments.loop_limit(max_loop_steps), progress.working("running"), prefixed(str(file)):
         values = (_model_arguments if is_model else _rule_arguments)(program, given)
         result = program(*values) if backend == "numpy" else _on_onnxruntime(program, values)

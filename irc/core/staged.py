@@ -1,5 +1,6 @@
 """A whole program, traced: a typed graph with the names and weights that a file needs."""
 
+from collections.abc import Collection, Mapping
 from dataclasses import dataclass, field
 from typing import Any
 
@@ -28,6 +29,8 @@ class Staged:
     fixed: dict[int, Any] = field(default_factory=dict)
     fast_convolutions: bool = False
     remat: bool = False
+    optional: Collection[str] = ()  # weights that are inputs of an ONNX model in any case
+    metadata: Mapping[str, str] = field(default_factory=dict)
 
     def result(self, outputs: list[Any]) -> Any:
         """What the traced function returns, given the values of the graph's outputs."""

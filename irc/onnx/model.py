@@ -54,7 +54,11 @@ class OnnxModel(Model):
         self.inputs, self.output_names = model.inputs, model.graph.outputs
         self.any_rank, self.data_files = model.any_rank, model.data_files
         self.optional_inputs = {k: v for k, v in model.defaults.items() if k in stored}
-        self.metadata = {str(note.key): str(note.value) for note in proto.metadata_props}
+        self.metadata = {
+            note.key: note.value
+            for note in proto.metadata_props
+            if isinstance(note.key, str) and isinstance(note.value, str)  # bytes, if not UTF-8
+        }
         self.trainable = [name for name in floats if name not in fixed and name not in copies]
         self.fixed = fixed | dict.fromkeys(copies, _TIED)
         fed = {*self.trainable, *trainable.fed_tensors(model, fixed)}

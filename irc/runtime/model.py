@@ -1,5 +1,6 @@
 """A model: a program with declared inputs, named weights and named outputs."""
 
+import copy
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Collection, Mapping, Sequence
 from pathlib import Path
@@ -61,6 +62,16 @@ class Model(Program, ABC):
         """The typed graph, of a model that is one already."""
         return None
 
+    def requiring(self, names: Collection[str]) -> "Model":
+        """The model in which those of its optional inputs have no default, and come last."""
+        chosen = {name: spec for name, spec in self.optional_inputs.items() if name in names}
+        model = copy.copy(self)
+        model.inputs = self.inputs | chosen
+        model.weights = {name: x for name, x in self.weights.items() if name not in chosen}
+        model.trainable = [name for name in self.trainable if name not in chosen]
+        model.optional_inputs = {k: v for k, v in self.optional_inputs.items() if k not in chosen}
+        return model
+
     def for_outputs(self, patterns: Sequence[str]) -> "Model":
         """A model that need not give other outputs than these, or with no pattern, the floats."""
         return self
@@ -117,7 +128,9 @@ class Model(Program, ABC):
         is_traced = any(x.value is None for x in (inputs | weights).values())
         for name, value in self.weights.items():
             if name not in weights:
-                weights[name] = inputs[name] if name in inputs else as_tensor(name, value, is_traced)
+                weights[name] = (
+                    inputs[name] if name in inputs else as_tensor(name, value, is_traced)
+                )
         return self._result(inputs, weights)
 
     def _by_name(self, args: Sequence[Any], kwargs: dict[str, Any]) -> dict[str, Any]:

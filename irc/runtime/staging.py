@@ -2,6 +2,7 @@
 
 import inspect
 from collections.abc import Callable, Iterator, Sequence
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
@@ -21,7 +22,9 @@ from irc.support import tree
 __all__ = ["Staged", "stage"]
 
 
-def stage(f: Callable[..., Any], examples: Sequence[Any] = (), *, keep_weights: bool = False) -> Staged:
+def stage(
+    f: Callable[..., Any], examples: Sequence[Any] = (), *, keep_weights: bool = False
+) -> Staged:
     """Each array or Spec among the examples becomes an input, each array in the result an output.
 
     A model needs no examples: it is staged on its declared inputs, under its own names. With
@@ -108,4 +111,5 @@ def _stage_model(model: Any) -> Staged:
     with Scope(detached=True) as scope, random.anew(detached=True):
         results = tree.leaves(model.apply(inputs, weights))
     graph = _closed([*inputs.values(), *weights.values()], list(map(asarray, results)), scope)
-    return Staged(graph, list(inputs), list(model.output_names), values)
+    staged = Staged(graph, list(inputs), list(model.output_names), values)
+    return replace(staged, optional=model.optional_inputs.keys(), metadata=model.metadata)

@@ -28,15 +28,13 @@ def declare(
     for name, spec in specs.items():
         step, inputs[name] = step.with_input(name, spec.to_type(named))
     constants = {name: value for name, value in model.constants.items() if name in targets}
-    stored = model.weights | constants
-    given = specs.keys() & model.optional_inputs.keys()  # these lose their default
-    return step.with_weights({k: v for k, v in stored.items() if k not in given}), inputs
+    return step.with_weights(model.weights | constants), inputs
 
 
 def input_specs(model: Model, given: Mapping[str, Spec] | None) -> dict[str, Spec]:
     """The model's inputs, of which those that are given have that type instead."""
     given = given or {}
-    for name in given.keys() - {*model.inputs, *model.optional_inputs}:
+    for name in given.keys() - model.inputs.keys():
         raise ArgumentError(
             f"it has no input {name!r}, and only a loss written in Python can have inputs of its "
             f"own{did_you_mean(name, model.inputs)}"
@@ -124,7 +122,7 @@ def trace_model(step: Step, inputs: Tensors, traced: Traced) -> Step:
 
 def trace_whole(model: Model, given: Mapping[str, Spec] | None = None) -> Step:
     """The model by itself, with every stored float as a weight and every inner tensor kept."""
-    model = model.for_outputs(())
+    model = model.for_outputs(()).requiring(given or ())
     step, inputs = declare(model, input_specs(model, given), list(model.constants))
     return trace_model(step, inputs, Traced(model, step))
 

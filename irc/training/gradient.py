@@ -176,6 +176,7 @@ def with_objective(
         model = _in_train_mode(model)
     has_own_inputs = options.has_own_loss and bool(options.inputs)
     model_inputs = None if has_own_inputs else options.inputs
+    model = model.requiring(model_inputs or ())
     model, head = replace_last_layer(model, model_inputs, options)
     whole = functools.cache(lambda: forward.trace_whole(model, model_inputs))
     specs = (

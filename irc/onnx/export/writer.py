@@ -4,6 +4,7 @@ Tensor data is never copied into a message on the way to a file. The model is se
 it, and each initializer is appended in protobuf's wire format straight from its array.
 """
 
+import itertools
 from collections.abc import Iterator
 from dataclasses import dataclass
 from pathlib import Path
@@ -53,24 +54,19 @@ class Lowered:
         head = onnx.ModelProto(ir_version=self.model.ir_version)
         head.producer_name, head.producer_version = "irc", __version__
         graph = self.model.graph.SerializeToString()
-        tensors = []
+        tensors, size = [], len(graph)
         for name, array in self.tensors.items():
-            start = _header(name, array).SerializeToString() + _field(
-                _RAW_DATA, byte_count(array.dtype, array.size)
-            )
-            tensors.append(
-                (
-                    _field(_INITIALIZER, len(start) + byte_count(array.dtype, array.size)) + start,
-                    array,
-                )
-            )
-        size = len(graph) + sum(
-            len(start) + byte_count(array.dtype, array.size) for start, array in tensors
-        )
+            length = byte_count(array.dtype, array.size)
+            start = _header(name, array).SerializeToString() + _field(_RAW_DATA, length)
+            start = _field(_INITIALIZER, len(start) + length) + start
+            tensors.append((start, array))
+            size += len(start) + length
         yield from (head.SerializeToString(), _field(_GRAPH, size), graph)
         for start, array in tensors:
             yield from (start, raw_bytes(array))
-        yield onnx.ModelProto(opset_import=self.model.opset_import).SerializeToString()
+        tail = onnx.ModelProto(opset_import=self.model.opset_import)
+        tail.metadata_props.extend(self.model.metadata_props)
+        yield tail.SerializeToString()
 
     def write(self, path: files.StrPath) -> None:
         if self.fits_one_message:
@@ -170,7 +166,8 @@ def _emit(staged: Staged, opset: int, target: Target, may_rise: bool) -> Lowered
     emit = OnnxEmitter(opset, target)
     inputs = [emit.wire(x.dtype, x.shape) for x in graph.inputs]
     region, count = emit.region, len(staged.input_names)
-    region.inputs = inputs if staged.overridable else inputs[:count]
+    defaults = [staged.overridable or name in staged.optional for name in weights]
+    region.inputs = [*inputs[:count], *itertools.compress(inputs[count:], defaults)]
     own_outputs(emit, region, emit.lower(graph, inputs))
     used = emit.dtypes | {x.dtype for x in graph.outputs}
     if (needed := narrow_types.first_opset(used, opset)) > opset:
@@ -194,6 +191,7 @@ def _emit(staged: Staged, opset: int, target: Target, may_rise: bool) -> Lowered
     model.opset_import.add(domain="", version=opset)
     model.ir_version = helper.find_min_ir_version_for(model.opset_import, ignore_unknown=True)
     model.graph.name = "main"
+    helper.set_model_props(model, dict(staged.metadata))
     fill_graph(model.graph, region, names, main=True)
     stored = [*zip(inputs[count:], weights.values(), strict=True)]
     stored += [(x, x.value) for x in emit.constants.values() if x.value is not None]

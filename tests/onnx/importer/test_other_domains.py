@@ -1,4 +1,4 @@
-"""onnxruntime's own operators and scikit-learn's, against onnxruntime and its finite differences."""
+"""onnxruntime's own operators and scikit-learn's, against onnxruntime and finite differences."""
 
 import ml_dtypes
 import numpy as np
@@ -187,7 +187,9 @@ def test_a_node_is_checked_against_its_signature(tmp_path, call, message):
 
 def test_an_operator_below_its_opset_has_its_first_meaning(tmp_path):
     text = "(float[N, 2] x) => (float[N, 2] y) {y = LayerNormalization(x, s, b)}"
-    path = write(tmp_path, text, opset=11, weights={"s": np.float32([1, 2]), "b": np.float32([0, 1])})
+    path = write(
+        tmp_path, text, opset=11, weights={"s": np.float32([1, 2]), "b": np.float32([0, 1])}
+    )
     np.testing.assert_allclose(irc.load(path)(np.float32([[1, 3]])), [[-1, 3]], rtol=1e-4)
 
 
@@ -216,7 +218,10 @@ def test_a_linear_classifier_is_trained_and_written_back(tmp_path):
 
 @pytest.mark.parametrize(
     "label",
-    ["label = other.Lookup(best)", "names = Constant<value = string[2] {\"a\", \"b\"}>() label = Gather(names, best)"],
+    [
+        "label = other.Lookup(best)",
+        'names = Constant<value = string[2] {"a", "b"}>() label = Gather(names, best)',
+    ],
 )
 def test_a_node_that_the_loss_does_not_need_is_no_obstacle(tmp_path, label):
     text = f"""(float[N, 2] x) => (string[N] label, float[N, 2] p) {{
