@@ -4,6 +4,7 @@ from typing import Any
 
 import numpy as np
 
+from irc.dtypes import as_dtype
 from irc.errors import UnsupportedError
 
 _DTYPES = {
@@ -11,10 +12,11 @@ _DTYPES = {
     **{32 + k: f"int{8 << k}" for k in range(4)},
     **{37 + k: f"uint{8 << k}" for k in range(4)},
     **{42 + k: f"float{16 << k}" for k in range(3)},
+    45: "bfloat16",
     51: "complex64",
     52: "complex128",
 }
-_AS_DTYPES = {code: np.dtype(name) for code, name in _DTYPES.items()}
+_AS_DTYPES = {code: as_dtype(name) for code, name in _DTYPES.items()}
 _CODES: dict[str, dict[int, Any]] = {
     "dtype": _AS_DTYPES,
     "output_type": _AS_DTYPES,
