@@ -26,7 +26,7 @@ def is_half(x):
 
 def unrounded(out, operator, *inputs):
     """The operator's results, computed again if any input had them rounded to half precision."""
-    if any(x is not None and is_half(x) for x in inputs):
+    if any(hasattr(x, "dtype") and is_half(x) for x in inputs):
         return operator(*[F.widen(x) for x in inputs])
     return out
 

@@ -1,19 +1,48 @@
 """Rules of the recurrent operators."""
 
-from irc import bprop_getters
+from irc import bprop_getters, bprops
 from irc import functional as F
 from irc import ops as P
 
+from .helpers import fitted, unrounded
+
 
 @bprop_getters.register(P.BasicLSTMCell)
-@bprop_getters.register(P.DynamicGRUV2)
-@bprop_getters.register(P.DynamicRNN)
-@bprop_getters.register(P.WKV)
-def get_bprop_recurrent(self):
-    def bprop(*args):
-        return F.operator_vjp(self, args[:-2], args[-1])
+def get_bprop_basic_lstm_cell(self):
+    def bprop(x, h, c, w, b, out, dout):
+        forward = P.BasicLSTMCell(self.keep_prob, self.forget_bias)
+        i, g, f, o, squashed = unrounded(out, forward, x, h, c, w, b)[2:]
+        dc, dh, di, dg, df, do, d_squashed = [F.cast(part, i.dtype) for part in dout]
+        dc = dc + (d_squashed + dh * o) * (1 - squashed * squashed)
+        di, dg = (di + dc * g) * i * (1 - i), (dg + dc * i) * (1 - g * g)
+        df, do = (df + dc * c) * f * (1 - f), (do + dh * squashed) * o * (1 - o)
+        d_gates = F.concat([di, dg, df, do], 1)
+        dx, d_old_h = P.BasicLSTMCellInputGrad(1.0)(d_gates, w)
+        dw, db = P.BasicLSTMCellWeightGrad()(F.cast(x, d_gates.dtype), h, d_gates)
+        return fitted((dx, d_old_h, dc * f, dw, db), (x, h, c, w, b))
 
     return bprop
+
+
+@bprop_getters.register(P.DynamicRNN)
+def get_bprop_dynamic_rnn(self):
+    gradients = P.DynamicRNNBackprop(self.forget_bias)
+    return lambda x, w, b, lengths, h, c, out, dout: gradients(dout, x, w, b, lengths, h, c)
+
+
+@bprop_getters.register(P.DynamicGRUV2)
+def get_bprop_dynamic_gru(self):
+    gradients = P.DynamicGRUV2Backprop(self.gate_order, self.reset_after)
+
+    def bprop(x, w_input, w_hidden, b_input, b_hidden, lengths, h, out, dout):
+        return gradients(dout, x, w_input, w_hidden, b_input, b_hidden, lengths, h)
+
+    return bprop
+
+
+@bprops.register(P.WKV)
+def bprop_wkv(w, u, k, v, sp, sq, sm, out, dout):
+    return P.WKVBackprop()(dout, w, u, k, v, sp, sq, sm)
 
 
 def layout(op):

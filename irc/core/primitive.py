@@ -161,7 +161,8 @@ class Primitive:
 
     def _gives_zero(self, inputs: Sequence[Tensor]) -> bool:
         if self.additive:
-            return all(map(is_symbolic_zero, inputs[self.additive]))
+            terms = inputs[self.additive]
+            return any(map(is_symbolic_zero, terms)) and all(map(_is_plain_zero, terms))
         return any(map(is_symbolic_zero, map(inputs.__getitem__, self.linear)))
 
     def _on_sizes(
@@ -204,6 +205,11 @@ def symbolic_zero(dtype: DType, shape: Shape, weak: bool = False) -> Tensor:
 
 def is_symbolic_zero(x: Tensor) -> bool:
     return x.equation is not None and x.equation.primitive is ZERO
+
+
+def _is_plain_zero(x: Tensor) -> bool:
+    """A symbolic zero or the number 0, as in where(mask, cotangent, 0)."""
+    return is_symbolic_zero(x) if x.value is None else not x.ndim and not x.value
 
 
 def _lower_sizes(emit: Emitter, *, sizes: Shape, shape: Shape, dtype: DType) -> Wire:

@@ -95,7 +95,18 @@ def local_response_norm(
     return x * core.power(bias + alpha * neighbour_sums(x * x, before, after), -beta)
 
 
-def through_statistics(d_unit: Tensor, unit: Tensor, axes: Axes) -> Tensor:
-    """The cotangent of standardized values, less what their mean and variance take from it."""
+def channel_gradients(
+    dy: Tensor, centered: Tensor, inverse_std: Tensor, scale: Tensor, axes: Axes
+) -> tuple[Tensor, Tensor, Tensor]:
+    """dx, dscale and dbias of `by_own_statistics`, for a scale that is constant over the axes."""
+    count = math.prod([dy.shape[k] for k in core.normalize_axes(axes, dy.ndim)])
+    dbias = core.reduce_sum(dy, axes, keepdims=True)
+    dscale = core.reduce_sum(dy * centered, axes, keepdims=True) * inverse_std
+    taken_by_statistics = centered * (dscale * inverse_std / count) + dbias / count
+    return (dy - taken_by_statistics) * (scale * inverse_std), dscale, dbias
+
+
+def row_gradient(d_unit: Tensor, unit: Tensor, inverse_std: Tensor, axes: Axes) -> Tensor:
+    """dx of a layer norm, from the standardized values and their cotangent."""
     along = core.reduce_mean(d_unit * unit, axes, keepdims=True)
-    return d_unit - core.reduce_mean(d_unit, axes, keepdims=True) - unit * along
+    return (d_unit - core.reduce_mean(d_unit, axes, keepdims=True) - unit * along) * inverse_std

@@ -54,11 +54,12 @@ _NAMES = {
         MatMul MatrixDeterminant MatrixInverse MatrixSolve Pdist PdistGrad Svd
     """,
     "losses": """
-        BCEWithLogitsLoss BinaryCrossEntropy BinaryCrossEntropyGrad CTCLoss CTCLossV2 CTCLossV2Grad
-        KLDivLoss KLDivLossGrad L2Loss MultiMarginLoss MultiMarginLossGrad MultilabelMarginLoss
-        MultilabelMarginLossGrad NLLLoss NLLLossGrad RNNTLoss SigmoidCrossEntropyWithLogits
-        SigmoidCrossEntropyWithLogitsGrad SmoothL1Loss SmoothL1LossGrad SoftMarginLoss
-        SoftMarginLossGrad SoftmaxCrossEntropyWithLogits SparseSoftmaxCrossEntropyWithLogits
+        BCEWithLogitsLoss BinaryCrossEntropy BinaryCrossEntropyGrad CTCLoss CTCLossGradGrad
+        CTCLossV2 CTCLossV2AlphaGrad CTCLossV2Grad KLDivLoss KLDivLossGrad L2Loss MultiMarginLoss
+        MultiMarginLossGrad MultilabelMarginLoss MultilabelMarginLossGrad NLLLoss NLLLossGrad
+        RNNTLoss RNNTLossGradGrad SigmoidCrossEntropyWithLogits SigmoidCrossEntropyWithLogitsGrad
+        SmoothL1Loss SmoothL1LossGrad SoftMarginLoss SoftMarginLossGrad
+        SoftmaxCrossEntropyWithLogits SparseSoftmaxCrossEntropyWithLogits
         SparseSoftmaxCrossEntropyWithLogitsV2
     """,
     "matrices": """
@@ -69,9 +70,9 @@ _NAMES = {
     """,
     "normalization": """
         BNTrainingReduce BNTrainingReduceGrad BNTrainingUpdateGrad BatchNorm BatchNormGrad
-        BatchNormGradGrad BiasAdd BiasAddGrad InstanceNorm InstanceNormGrad InstanceNormV2
-        InstanceNormV2Grad L2Normalize L2NormalizeGrad LRN LRNGrad LayerNorm LayerNormGrad
-        LayerNormGradGrad
+        BatchNormGradGrad BiasAdd BiasAddGrad InstanceNorm InstanceNormGrad InstanceNormGradGrad
+        InstanceNormV2 InstanceNormV2Grad L2Normalize L2NormalizeGrad LRN LRNGrad LayerNorm
+        LayerNormGrad LayerNormGradGrad
     """,
     "norms": """
         ClipByNorm CountNonZero CumulativeLogsumexp CumulativeLogsumexpGrad EuclideanNorm LpNorm
@@ -91,8 +92,9 @@ _NAMES = {
     """,
     "recurrent": """
         BasicLSTMCell BasicLSTMCellCStateGrad BasicLSTMCellInputGrad BasicLSTMCellWeightGrad
-        CudnnGRU DynamicGRUV2 DynamicGRUV2Grad DynamicRNN DynamicRNNGrad GRUV2 GRUV2Grad GruGradData
-        GruGradWeight LSTM LSTMGrad LSTMGradData LSTMGradWeight WKV WKVGrad
+        CudnnGRU DynamicGRUV2 DynamicGRUV2Backprop DynamicGRUV2Grad DynamicRNN DynamicRNNBackprop
+        DynamicRNNGrad GRUV2 GRUV2Grad GruGradData GruGradWeight LSTM LSTMGrad LSTMGradData
+        LSTMGradWeight WKV WKVBackprop WKVGrad
     """,
     "reductions": """
         ArgMaxWithValue ArgMinWithValue Argmax Argmin CumProd CumProdGrad CumSum Median MedianGrad

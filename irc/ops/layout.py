@@ -4,7 +4,7 @@ from collections.abc import Callable, Sequence
 from typing import Any
 
 from irc import core, dims
-from irc.core import Array
+from irc.core import Tensor
 from irc.core.primitives.windows import Window
 from irc.dims import Shape
 from irc.errors import ArgumentError
@@ -65,12 +65,12 @@ def check_no_pad(pad_mode: str, widths: Shape, name: str = "pad") -> None:
         raise ArgumentError(f"{name} must be 0 unless pad_mode is 'pad', got {widths}")
 
 
-def channels_first(x: Array, data_format: str, name: str = "the input") -> Array:
+def channels_first(x: Tensor, data_format: str, name: str = "the input") -> Tensor:
     shaped(x, data_format, name)
     return core.moveaxis(x, data_format.index("C"), 1)
 
 
-def in_format(x: Array, data_format: str) -> Array:
+def in_format(x: Tensor, data_format: str) -> Tensor:
     return core.moveaxis(x, 1, data_format.index("C"))
 
 
@@ -79,15 +79,15 @@ def spatial_sizes(shape: Any, data_format: str, name: str = "the shape") -> Shap
     return core.replace_at(sizes, data_format.index("C"))[1:]
 
 
-def channel_axis(x: Array, data_format: str) -> int:
+def channel_axis(x: Tensor, data_format: str) -> int:
     rank = checked(x, "x", min_rank=2).ndim
     return rank - 1 if data_format == "NHWC" else 1
 
 
-def gradients(function: Callable[..., Array], inputs: Sequence[Array], dy: Array) -> Any:
+def gradients(function: Callable[..., Tensor], inputs: Sequence[Tensor], dy: Tensor) -> Any:
     """`pullback` for a gradient operator, which checks that `dy` fits the result."""
 
-    def fitted(*values: Array) -> Array:
+    def fitted(*values: Tensor) -> Tensor:
         y = function(*values)
         shaped(dy, y.shape, "the gradient")
         return core.cast(y, dy.dtype)
@@ -95,7 +95,13 @@ def gradients(function: Callable[..., Array], inputs: Sequence[Array], dy: Array
     return pullback(fitted, inputs, dy)
 
 
-def transposed(linear: Callable[[Array], Array], shape: Any, dy: Array) -> Array:
+def transposed(linear: Callable[[Tensor], Tensor], shape: Any, dy: Tensor) -> Tensor:
     """The transpose of a linear function of arrays of `shape`, applied to `dy`."""
     dy = like(floating(dy), core.asarray(dy))
     return gradients(linear, [core.zeros(shape, dy.dtype)], dy)[0]
+
+
+def gradient_of(function: Callable[[Tensor], Tensor], x: Tensor, dy: Tensor) -> Tensor:
+    """`gradients` for one input, computed in float32 or wider."""
+    x = core.asarray(x)
+    return core.cast(gradients(function, [core.widen(x)], core.widen(core.asarray(dy)))[0], x.dtype)

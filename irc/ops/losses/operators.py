@@ -4,22 +4,23 @@ A class label of -100 marks a row to ignore: whatever the row holds, it adds not
 and gets a zero gradient. Any other label out of range is an error.
 """
 
-from typing import Any
+import math
 
 from irc import core
 from irc.core import Tensor
 from irc.core.primitives import fused
 from irc.nn import losses as nn
 from irc.nn.activations import softplus
-from irc.nn.checks import checked, guarded, shaped
+from irc.nn.checks import as_float, checked, guarded, shaped, single
 from irc.nn.losses import IGNORED, reduced, weighted
 from irc.nn.precision import on_floats
 from irc.ops.attributes import above_zero, one_of
-from irc.ops.base import operator, pullback
+from irc.ops.base import operator
+from irc.ops.layout import gradient_of
 
 _REDUCTION = one_of("none", "mean", "sum")
 _KL_REDUCTION = one_of("none", "mean", "sum", "batchmean")
-_LEAST_PROBABILITY = 1e-12
+LEAST_PROBABILITY = 1e-12
 
 
 def _or_one(weight: Tensor | None, like: Tensor) -> Tensor:
@@ -40,8 +41,14 @@ def _only_rows(counts: Tensor, x: Tensor) -> Tensor:
     return core.where(core.expand_dims(counts, -1), x, 0)
 
 
-def _first_gradient(loss: Any, inputs: list[Tensor], dy: Tensor, **attributes: Any) -> Tensor:
-    return pullback(lambda x: loss(x, *inputs[1:], **attributes), inputs[:1], dy)[0]
+def _per_element(dy: Tensor, x: Tensor, reduction: str) -> Tensor:
+    """The cotangent of each element's loss."""
+    if reduction == "none":
+        return core.widen(shaped(dy, x.shape, "dy"))
+    dy = core.widen(single(dy, "dy"))
+    if reduction == "batchmean":
+        return dy / (x.shape[0] if x.ndim else 1)
+    return dy / math.prod(x.shape) if reduction == "mean" else dy
 
 
 @operator("L2Loss")
@@ -168,17 +175,20 @@ def binary_cross_entropy(
 ) -> Tensor:
     """Binary cross-entropy from probabilities, with 1e-12 added inside each logarithm."""
     labels = shaped(labels, x.shape, "the labels")
-    hit, miss = (core.log(p + _LEAST_PROBABILITY) for p in (x, 1 - x))
+    hit, miss = (core.log(p + LEAST_PROBABILITY) for p in (x, 1 - x))
     losses = -(labels * hit + (1 - labels) * miss)
     return reduced(_or_one(weight, x) * losses, reduction)
 
 
 @operator("BinaryCrossEntropyGrad", reduction=_REDUCTION)
+@on_floats
 def binary_cross_entropy_grad(
     x: Tensor, labels: Tensor, dy: Tensor, weight: Tensor | None = None, *, reduction: str = "mean"
 ) -> Tensor:
     """The gradient of BinaryCrossEntropy's x."""
-    return _first_gradient(binary_cross_entropy, [x, labels, weight], dy, reduction=reduction)
+    labels = shaped(labels, x.shape, "the labels")
+    slope = (1 - labels) / (1 - x + LEAST_PROBABILITY) - labels / (x + LEAST_PROBABILITY)
+    return _per_element(dy, x, reduction) * _or_one(weight, x) * slope
 
 
 @operator("KLDivLoss", reduction=_KL_REDUCTION)
@@ -196,7 +206,9 @@ def kl_div_loss(x: Tensor, labels: Tensor, *, reduction: str = "mean") -> Tensor
 @operator("KLDivLossGrad", reduction=_KL_REDUCTION)
 def kl_div_loss_grad(dy: Tensor, x: Tensor, labels: Tensor, *, reduction: str = "mean") -> Tensor:
     """The gradient of KLDivLoss's x."""
-    return _first_gradient(kl_div_loss, [x, labels], dy, reduction=reduction)
+    x = as_float(x)
+    labels = shaped(labels, x.shape, "the labels")
+    return core.cast(core.where(labels <= 0, 0, -_per_element(dy, x, reduction) * labels), x.dtype)
 
 
 @operator("SmoothL1Loss", beta=above_zero, reduction=_REDUCTION)
@@ -212,11 +224,14 @@ def smooth_l1_loss(
 
 
 @operator("SmoothL1LossGrad", beta=above_zero, reduction=_REDUCTION)
+@on_floats
 def smooth_l1_loss_grad(
     x: Tensor, labels: Tensor, dy: Tensor, *, beta: float = 1.0, reduction: str = "none"
 ) -> Tensor:
     """The gradient of SmoothL1Loss's x."""
-    return _first_gradient(smooth_l1_loss, [x, labels], dy, beta=beta, reduction=reduction)
+    error = x - shaped(labels, x.shape, "the labels")
+    slope = core.where(core.absolute(error) < beta, error / beta, core.sign(error))
+    return _per_element(dy, x, reduction) * slope
 
 
 @operator("SoftMarginLoss", reduction=_REDUCTION)
@@ -227,11 +242,26 @@ def soft_margin_loss(x: Tensor, labels: Tensor, *, reduction: str = "mean") -> T
 
 
 @operator("SoftMarginLossGrad", reduction=_REDUCTION)
+@on_floats
 def soft_margin_loss_grad(
     x: Tensor, labels: Tensor, dy: Tensor, *, reduction: str = "mean"
 ) -> Tensor:
     """The gradient of SoftMarginLoss's x."""
-    return _first_gradient(soft_margin_loss, [x, labels], dy, reduction=reduction)
+    labels = shaped(labels, x.shape, "the labels")
+    return -_per_element(dy, x, reduction) * labels * core.sigmoid(-x * labels)
+
+
+def _multi_margin(
+    x: Tensor, labels: Tensor, weight: Tensor | None, p: int, margin: float, reduction: str
+) -> Tensor:
+    targets = _targets(x, labels, weight)
+    x = _only_rows(targets.counts, x)
+    hinges = fused.relu(margin + (x - core.expand_dims(nn.picked(x, targets), 1)))
+    hinges = core.where(core.one_hot(targets.classes, x.shape[1], bool), 0, hinges)
+    losses = core.reduce_mean(hinges if p == 1 else hinges * hinges, 1) * targets.weights
+    if reduction == "mean":
+        return _per_counted_row(core.reduce_sum(losses), targets)
+    return reduced(losses, reduction)
 
 
 @operator("MultiMarginLoss", p=one_of(1, 2), reduction=_REDUCTION)
@@ -246,14 +276,7 @@ def multi_margin_loss(
     reduction: str = "mean",
 ) -> Tensor:
     """For each row, weight[label] sum(max(0, margin - x[label] + x[other])^p) / classes."""
-    targets = _targets(x, labels, weight)
-    x = _only_rows(targets.counts, x)
-    hinges = fused.relu(margin + (x - core.expand_dims(nn.picked(x, targets), 1)))
-    hinges = core.where(core.one_hot(targets.classes, x.shape[1], bool), 0, hinges)
-    losses = core.reduce_mean(hinges if p == 1 else hinges * hinges, 1) * targets.weights
-    if reduction == "mean":
-        return _per_counted_row(core.reduce_sum(losses), targets)
-    return reduced(losses, reduction)
+    return _multi_margin(x, labels, weight, p, margin, reduction)
 
 
 @operator("MultiMarginLossGrad", p=one_of(1, 2), reduction=_REDUCTION)
@@ -268,19 +291,11 @@ def multi_margin_loss_grad(
     reduction: str = "mean",
 ) -> Tensor:
     """The gradient of MultiMarginLoss's x."""
-    settings = {"p": p, "margin": margin, "reduction": reduction}
-    return _first_gradient(multi_margin_loss, [x, labels, weight], dy, **settings)
+    settings = core.widen(weight), p, margin, reduction
+    return gradient_of(lambda x: _multi_margin(x, labels, *settings), x, dy)
 
 
-@operator("MultilabelMarginLoss", reduction=_REDUCTION)
-@on_floats
-def multilabel_margin_loss(
-    x: Tensor, labels: Tensor, *, reduction: str = "mean"
-) -> tuple[Tensor, Tensor]:
-    """For each row, sum(max(0, 1 - x[label] + x[other])) / classes, and which classes are labels.
-
-    A row's labels end at its first negative one.
-    """
+def _multilabel_margin(x: Tensor, labels: Tensor, reduction: str) -> tuple[Tensor, Tensor]:
     classes = checked(x, "x", min_rank=1, max_rank=2).shape[-1]
     labels = core.as_indices(shaped(labels, x.shape, "the labels"))
     listed = core.cumsum(labels < 0, -1) == 0
@@ -294,9 +309,21 @@ def multilabel_margin_loss(
     return reduced(losses, reduction), core.cast(is_label, "int32")
 
 
+@operator("MultilabelMarginLoss", reduction=_REDUCTION)
+@on_floats
+def multilabel_margin_loss(
+    x: Tensor, labels: Tensor, *, reduction: str = "mean"
+) -> tuple[Tensor, Tensor]:
+    """For each row, sum(max(0, 1 - x[label] + x[other])) / classes, and which classes are labels.
+
+    A row's labels end at its first negative one.
+    """
+    return _multilabel_margin(x, labels, reduction)
+
+
 @operator("MultilabelMarginLossGrad", reduction=_REDUCTION)
 def multilabel_margin_loss_grad(
     dy: Tensor, x: Tensor, labels: Tensor, is_label: Tensor, *, reduction: str = "mean"
 ) -> Tensor:
     """The gradient of MultilabelMarginLoss's x."""
-    return pullback(lambda x: multilabel_margin_loss(x, labels, reduction=reduction)[0], [x], dy)[0]
+    return gradient_of(lambda x: _multilabel_margin(x, labels, reduction)[0], x, dy)

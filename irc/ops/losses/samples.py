@@ -65,4 +65,9 @@ SAMPLES: dict[str, list[Case]] = {
             blank_label=2,
         )
     ],
+    "CTCLossGradGrad": [case(_FRAMES, _FRAMES, *_SPARSE)],
+    "CTCLossV2AlphaGrad": [case(normal(2, 3, 5), _FRAMES, *_TARGETS)],
+    "RNNTLossGradGrad": [
+        case(normal(1, 2, 2, 2), normal(1, 2, 2, 2), np.array([[1]]), np.array([2]), np.array([1]))
+    ],
 }

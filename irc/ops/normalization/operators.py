@@ -1,7 +1,7 @@
 """BiasAdd and the normalization layers.
 
-The gradient operators take the statistics that the forward pass saved. They use those values, but
-their own derivatives treat them as the functions of x that they are.
+The gradient operators take the statistics that the forward pass saved. Their own gradient
+operators, whose names end in GradGrad, treat those as the functions of x that they are.
 """
 
 import math
@@ -17,7 +17,7 @@ from irc.nn.optimizers import moving_average
 from irc.nn.precision import narrowed, on_floats
 from irc.ops.attributes import ints, non_negative, one_of, within
 from irc.ops.base import operator, pullback
-from irc.ops.layout import channel_axis
+from irc.ops.layout import channel_axis, gradient_of
 
 Triple = tuple[Tensor, Tensor, Tensor]
 _FORMAT, _BIAS_FORMAT = one_of("NCHW", "NHWC"), one_of("NCHW", "NHWC", "NCDHW")
@@ -43,22 +43,42 @@ def bias_add_grad(dy: Tensor, *, data_format: str = "NCHW") -> Tensor:
     return core.reduce_sum(dy, other_axes(dy, axis))
 
 
-def _standardized(x: Tensor, axes: Axes, mean: Tensor, spread: Tensor) -> tuple[Tensor, Tensor]:
-    """x standardized by a saved mean and variance + epsilon, and the factor that did it."""
-    mean, spread = (
-        core.stop_gradient(core.widen(saved)) + (own - core.stop_gradient(own))
-        for saved, own in zip((mean, spread), nn.moments(x, axes), strict=True)
-    )
-    inverse_std = core.rsqrt(spread)
-    return (x - mean) * inverse_std, inverse_std
+def _tied(x: Tensor, axes: Axes, mean: Tensor, variance: Tensor) -> list[Tensor]:
+    """The values of saved statistics, with the derivatives of x's own."""
+    return [
+        core.stop_gradient(core.widen(saved))
+        + core.reshape(own - core.stop_gradient(own), saved.shape)
+        for saved, own in zip((mean, variance), nn.moments(core.widen(x), axes), strict=True)
+    ]
 
 
-def _gradients(
-    dx: Tensor, dy: Tensor, unit: Tensor, x: Tensor, scale: Tensor, shape: Any
-) -> Triple:
-    """dx, dscale and dbias in their inputs' types. The scale broadcast to x from `shape`."""
-    totals = tuple(core.reshape(core.sum_to(g, shape), scale.shape) for g in (dy * unit, dy))
+def _fitted(found: Triple, x: Tensor, scale: Tensor) -> Triple:
+    """dx, dscale and dbias in the types of their inputs."""
+    dx, dscale, dbias = found
+    totals = core.reshape(dscale, scale.shape), core.reshape(dbias, scale.shape)
     return core.cast(dx, x.dtype), *narrowed(totals, scale.dtype)
+
+
+def _batch_norm_gradients(
+    dy: Tensor,
+    x: Tensor,
+    scale: Tensor,
+    mean: Tensor,
+    variance: Tensor,
+    is_training: bool,
+    epsilon: float,
+    data_format: str,
+) -> Triple:
+    axis, wide = channel_axis(x, data_format), core.widen(as_float(x))
+    axes, dy = other_axes(x, axis), core.widen(shaped(dy, x.shape, "dy"))
+    named = {"the scale": scale, "the mean": mean, "the variance": variance}
+    gain, mean, variance = [core.widen(per_channel(v, x, axis, name)) for name, v in named.items()]
+    inverse_std = core.rsqrt(variance + epsilon)
+    if is_training:
+        return _fitted(nn.channel_gradients(dy, wide - mean, inverse_std, gain, axes), x, scale)
+    dbias = core.reduce_sum(dy, axes, keepdims=True)
+    dscale = (core.reduce_sum(dy * wide, axes, keepdims=True) - mean * dbias) * inverse_std
+    return _fitted((dy * (gain * inverse_std), dscale, dbias), x, scale)
 
 
 @operator("BatchNorm", epsilon=_EPSILON, momentum=_FRACTION, data_format=_FORMAT)
@@ -109,17 +129,7 @@ def batch_norm_grad(
     data_format: str = "NCHW",
 ) -> Triple:
     """dx, dscale and dbias, from the mean and variance that BatchNorm used."""
-    axis, wide = channel_axis(x, data_format), core.widen(as_float(x))
-    axes, dy = other_axes(x, axis), core.widen(shaped(dy, x.shape, "dy"))
-    named = {"the scale": scale, "the mean": mean, "the variance": variance}
-    gain, mean, variance = (core.widen(per_channel(v, x, axis, name)) for name, v in named.items())
-    if is_training:
-        unit, inverse_std = _standardized(wide, axes, mean, variance + epsilon)
-    else:
-        inverse_std = core.rsqrt(variance + epsilon)
-        unit = (wide - mean) * inverse_std
-    dx = (nn.through_statistics(dy, unit, axes) if is_training else dy) * (gain * inverse_std)
-    return _gradients(dx, dy, unit, x, scale, gain.shape)
+    return _batch_norm_gradients(dy, x, scale, mean, variance, is_training, epsilon, data_format)
 
 
 @operator("BatchNormGradGrad", epsilon=_EPSILON, data_format=_FORMAT)
@@ -138,12 +148,15 @@ def batch_norm_grad_grad(
     data_format: str = "NCHW",
 ) -> tuple[Tensor, ...]:
     """The gradients of BatchNormGrad's x, dy and scale."""
-    settings = {"is_training": is_training, "epsilon": epsilon, "data_format": data_format}
-    return pullback(
-        lambda x, dy, scale: batch_norm_grad(dy, x, scale, mean, variance, None, **settings),
-        [x, dy, scale],
-        (g_dx, g_dscale, g_dbias),
-    )
+
+    def first_order(x: Tensor, dy: Tensor, scale: Tensor) -> Triple:
+        axes = other_axes(x, channel_axis(x, data_format))
+        used = _tied(x, axes, mean, variance) if is_training else [mean, variance]
+        return _batch_norm_gradients(
+            dy, x, scale, used[0], used[1], is_training, epsilon, data_format
+        )
+
+    return pullback(first_order, [x, dy, scale], (g_dx, g_dscale, g_dbias))
 
 
 @operator("BNTrainingReduce", data_format=_FORMAT)
@@ -214,6 +227,28 @@ def layer_norm(
     return y, *narrowed(nn.moments(core.widen(x), _axes_from(x, begin_norm_axis)), x.dtype)
 
 
+def _layer_norm_gradients(
+    x: Tensor,
+    dy: Tensor,
+    variance: Tensor,
+    mean: Tensor,
+    gamma: Tensor,
+    begin_norm_axis: int,
+    begin_params_axis: int,
+    epsilon: float,
+) -> Triple:
+    x = as_float(x)
+    axes, dy = _axes_from(x, begin_norm_axis), core.widen(shaped(dy, x.shape, "dy"))
+    gamma = shaped(gamma, x.shape[core.normalize_axis(begin_params_axis, x.ndim) :], "gamma")
+    kept = x.shape[: x.ndim - len(axes)] + (1,) * len(axes)
+    inverse_std = core.rsqrt(core.widen(shaped(variance, kept, "the variance")) + epsilon)
+    unit = (core.widen(x) - shaped(mean, kept, "the mean")) * inverse_std
+    dx = nn.row_gradient(dy * gamma, unit, inverse_std, axes)
+    return _fitted(
+        (dx, core.sum_to(dy * unit, gamma.shape), core.sum_to(dy, gamma.shape)), x, gamma
+    )
+
+
 @operator("LayerNormGrad", epsilon=_EPSILON)
 def layer_norm_grad(
     x: Tensor,
@@ -227,14 +262,8 @@ def layer_norm_grad(
     epsilon: float = 1e-12,
 ) -> Triple:
     """dx, dgamma and dbeta. Pass LayerNorm's `epsilon`: the default is MindSpore's fixed one."""
-    x = as_float(x)
-    axes, dy = _axes_from(x, begin_norm_axis), core.widen(shaped(dy, x.shape, "dy"))
-    gamma = shaped(gamma, x.shape[core.normalize_axis(begin_params_axis, x.ndim) :], "gamma")
-    kept = x.shape[: axes.start] + (1,) * len(axes)
-    spread = core.widen(shaped(variance, kept, "the variance")) + epsilon
-    unit, inverse_std = _standardized(core.widen(x), axes, shaped(mean, kept, "the mean"), spread)
-    dx = nn.through_statistics(dy * gamma, unit, axes) * inverse_std
-    return _gradients(dx, dy, unit, x, gamma, gamma.shape)
+    settings = begin_norm_axis, begin_params_axis, epsilon
+    return _layer_norm_gradients(x, dy, variance, mean, gamma, *settings)
 
 
 @operator("LayerNormGradGrad", epsilon=_EPSILON)
@@ -253,12 +282,13 @@ def layer_norm_grad_grad(
     epsilon: float = 1e-12,
 ) -> tuple[Tensor, ...]:
     """The gradients of LayerNormGrad's x, dy and gamma."""
-    axes = {"begin_norm_axis": begin_norm_axis, "begin_params_axis": begin_params_axis}
-    return pullback(
-        lambda x, dy, gamma: layer_norm_grad(x, dy, variance, mean, gamma, **axes, epsilon=epsilon),
-        [x, dy, gamma],
-        (g_dx, g_dgamma, g_dbeta),
-    )
+    settings = begin_norm_axis, begin_params_axis, epsilon
+
+    def first_order(x: Tensor, dy: Tensor, gamma: Tensor) -> Triple:
+        own_mean, own_variance = _tied(x, _axes_from(x, begin_norm_axis), mean, variance)
+        return _layer_norm_gradients(x, dy, own_variance, own_mean, gamma, *settings)
+
+    return pullback(first_order, [x, dy, gamma], (g_dx, g_dgamma, g_dbeta))
 
 
 @operator("InstanceNorm", epsilon=_EPSILON, momentum=_FRACTION)
@@ -281,6 +311,18 @@ def instance_norm(
     return y, *narrowed(tuple(core.reshape(s, x.shape[0] * x.shape[1]) for s in saved), gamma.dtype)
 
 
+def _instance_norm_gradients(
+    dy: Tensor, x: Tensor, gamma: Tensor, mean: Tensor, inverse_std: Tensor
+) -> Triple:
+    x = checked(x, "x", min_rank=3, kinds="f")
+    axes, dy = range(2, x.ndim), core.widen(shaped(dy, x.shape, "dy"))
+    gain, kept = core.widen(per_channel(gamma, x, 1, "gamma")), x.shape[:2] + (1,) * len(axes)
+    centered = core.widen(x) - core.reshape(mean, kept)
+    inverse_std = core.widen(core.reshape(inverse_std, kept))
+    dx, dgamma, dbeta = nn.channel_gradients(dy, centered, inverse_std, gain, axes)
+    return _fitted((dx, core.reduce_sum(dgamma, 0), core.reduce_sum(dbeta, 0)), x, gamma)
+
+
 @operator("InstanceNormGrad", epsilon=_EPSILON, momentum=_FRACTION)
 def instance_norm_grad(
     dy: Tensor,
@@ -293,13 +335,28 @@ def instance_norm_grad(
     momentum: float = 0.1,
 ) -> Triple:
     """dx, dgamma and dbeta, from InstanceNorm's other two results, which include its epsilon."""
-    x = as_float(checked(x, "x", min_rank=3))
-    axes, dy = range(2, x.ndim), core.widen(shaped(dy, x.shape, "dy"))
-    gain, kept = per_channel(gamma, x, 1, "gamma"), x.shape[:2] + (1,) * len(axes)
-    spread = 1 / core.square(core.widen(core.reshape(saved_inverse_std, kept)))
-    unit, inverse_std = _standardized(core.widen(x), axes, core.reshape(saved_mean, kept), spread)
-    dx = nn.through_statistics(dy, unit, axes) * (gain * inverse_std)
-    return _gradients(dx, dy, unit, x, gamma, gain.shape)
+    return _instance_norm_gradients(dy, x, gamma, saved_mean, saved_inverse_std)
+
+
+@operator("InstanceNormGradGrad")
+def instance_norm_grad_grad(
+    dy: Tensor,
+    x: Tensor,
+    gamma: Tensor,
+    saved_mean: Tensor,
+    saved_inverse_std: Tensor,
+    g_dx: Tensor,
+    g_dgamma: Tensor,
+    g_dbeta: Tensor,
+) -> tuple[Tensor, ...]:
+    """The gradients of InstanceNormGrad's dy, x and gamma."""
+    spread = 1 / core.square(core.widen(saved_inverse_std))
+
+    def first_order(dy: Tensor, x: Tensor, gamma: Tensor) -> Triple:
+        mean, own_spread = _tied(x, range(2, x.ndim), saved_mean, spread)
+        return _instance_norm_gradients(dy, x, gamma, mean, core.rsqrt(own_spread))
+
+    return pullback(first_order, [dy, x, gamma], (g_dx, g_dgamma, g_dbeta))
 
 
 def _per_instance(vector: Tensor, x: Tensor, name: str) -> Tensor:
@@ -375,7 +432,7 @@ def l2_normalize_grad(
     x: Tensor, y: Tensor, dy: Tensor, *, axis: Axes = 0, epsilon: float = 1e-4
 ) -> Tensor:
     """The gradient of L2Normalize's input; y is not read."""
-    return pullback(lambda x: l2_normalize(x, axis=axis, epsilon=epsilon), [x], dy)[0]
+    return gradient_of(lambda x: nn.to_unit_norm(x, 2, axis, math.sqrt(epsilon)), as_float(x), dy)
 
 
 @operator("LRN", depth_radius=non_negative, norm_region=one_of("ACROSS_CHANNELS"))
@@ -406,5 +463,9 @@ def lrn_grad(
     beta: float = 0.5,
 ) -> Tensor:
     """The gradient of LRN's input; y is not read."""
-    settings = {"depth_radius": depth_radius, "bias": bias, "alpha": alpha, "beta": beta}
-    return pullback(lambda x: lrn(x, **settings), [x], dy)[0]
+    x = checked(x, "x", min_rank=2, kinds="f")
+    wide, dy = core.widen(x), core.widen(shaped(dy, x.shape, "dy"))
+    base = bias + alpha * nn.neighbour_sums(wide * wide, depth_radius, depth_radius)
+    direct = dy * core.power(base, -beta)
+    shared = nn.neighbour_sums(direct * wide / base, depth_radius, depth_radius)
+    return core.cast(direct - (2 * alpha * beta) * wide * shared, x.dtype)

@@ -107,6 +107,29 @@ def basic_lstm_cell_weight_grad(x: Tensor, h: Tensor, dgate: Tensor) -> Tensors:
     return core.concat([checked(x, "x", rank=2), h], 1).T @ dgate, core.reduce_sum(dgate, 0)
 
 
+def _lstm_layer(
+    x: Tensor,
+    w: Tensor,
+    b: Tensor,
+    seq_length: Tensor | None,
+    init_h: Tensor,
+    init_c: Tensor,
+    forget_bias: float,
+) -> Tensors:
+    _, batch, size = checked(x, "x", rank=3).shape
+    hidden = shaped(init_h, [1, batch, "H"], "init_h").shape[2]
+    w_input, w_hidden = core.split(shaped(w, [size + hidden, 4 * hidden], "w"), (size, hidden))
+
+    def cell(projected: Tensor, state: list[Tensor]) -> tuple[Tensors, Tensors]:
+        i, g, f, o = gates_of(projected + state[0] @ w_hidden, 4)
+        return lstm_cell(i, g, f + forget_bias, o, state[1])
+
+    running = running_steps(x, seq_length)
+    state = init_h[0], shaped(init_c, init_h.shape, "init_c")[0]
+    _, steps = unroll(cell, plus(zeroed(x, running) @ w_input, b), state, running)
+    return zeroed(steps[0], running), *steps
+
+
 @operator("DynamicRNN", **_FIXED)
 @on_floats
 def dynamic_rnn(
@@ -133,18 +156,34 @@ def dynamic_rnn(
 
     w's rows are for [x; h]. Past a sequence's length, y is zero and h and c hold their values.
     """
-    _, batch, size = checked(x, "x", rank=3).shape
-    hidden = shaped(init_h, [1, batch, "H"], "init_h").shape[2]
-    w_input, w_hidden = core.split(shaped(w, [size + hidden, 4 * hidden], "w"), (size, hidden))
+    return _lstm_layer(x, w, b, seq_length, init_h, init_c, forget_bias)
 
-    def cell(projected: Tensor, state: list[Tensor]) -> tuple[Tensors, Tensors]:
-        i, g, f, o = gates_of(projected + state[0] @ w_hidden, 4)
-        return lstm_cell(i, g, f + forget_bias, o, state[1])
 
-    running = running_steps(x, seq_length)
-    state = init_h[0], shaped(init_c, init_h.shape, "init_c")[0]
-    _, steps = unroll(cell, plus(zeroed(x, running) @ w_input, b), state, running)
-    return zeroed(steps[0], running), *steps
+def _all_gradients(layer: Callable[..., Tensors], inputs: Sequence[Any], douts: Tensors) -> Tensors:
+    """The gradient of each input from the cotangents of all results, in float32 or wider."""
+
+    def widened(*values: Any) -> Tensors:
+        results = layer(*[core.widen(value) for value in values])
+        return narrowed(results, core.dtype_of(values[0]))
+
+    return pullback(widened, inputs, tuple(douts))
+
+
+@operator("DynamicRNNBackprop")
+def dynamic_rnn_backprop(
+    douts: Tensors,
+    x: Tensor,
+    w: Tensor,
+    b: Tensor,
+    seq_length: Tensor | None,
+    init_h: Tensor,
+    init_c: Tensor,
+    *,
+    forget_bias: float = 0.0,
+) -> Tensors:
+    """The gradients of DynamicRNN's inputs. Unlike DynamicRNNGrad, it reads each cotangent."""
+    inputs = x, w, b, seq_length, init_h, init_c
+    return _all_gradients(lambda *values: _lstm_layer(*values, forget_bias), inputs, douts)
 
 
 @operator("DynamicRNNGrad", **_FIXED)
@@ -212,6 +251,38 @@ def _in_rzh(gates: Sequence[Tensor], gate_order: str) -> Tensors:
     return tuple(gates) if gate_order == "rzh" else (gates[1], gates[0], gates[2])
 
 
+def _gru_layer(
+    x: Tensor,
+    weight_input: Tensor,
+    weight_hidden: Tensor,
+    bias_input: Tensor | None,
+    bias_hidden: Tensor | None,
+    seq_length: Tensor | None,
+    init_h: Tensor,
+    gate_order: str,
+    reset_after: bool,
+) -> Tensors:
+    _, batch, size = checked(x, "x", rank=3).shape
+    hidden = shaped(init_h, [batch, "H"], "init_h").shape[1]
+    weight_hidden = shaped(weight_hidden, [hidden, 3 * hidden], "weight_hidden")
+    w_new, b_new = (None if p is None else gates_of(p, 3)[2] for p in (weight_hidden, bias_hidden))
+
+    def cell(projected: Tensor, state: list[Tensor]) -> tuple[Tensors, Tensors]:
+        r, z, n = _in_rzh(gates_of(projected, 3), gate_order)
+        from_h = plus(state[0] @ weight_hidden, bias_hidden, "bias_hidden")
+        hr, hz, hn = _in_rzh(gates_of(from_h, 3), gate_order)
+
+        def recurrent(h: Tensor) -> Tensor:
+            return hn if reset_after else plus(h @ w_new, b_new)
+
+        return gru_cell(r + hr, z + hz, n, state[0], recurrent, reset_after=reset_after)
+
+    running = running_steps(x, seq_length)
+    projected = zeroed(x, running) @ shaped(weight_input, [size, 3 * hidden], "weight_input")
+    _, steps = unroll(cell, plus(projected, bias_input, "bias_input"), [init_h], running)
+    return zeroed(steps[0], running), *steps
+
+
 @operator("DynamicGRUV2", **_FIXED)
 @on_floats
 def dynamic_gru_v2(
@@ -239,25 +310,38 @@ def dynamic_gru_v2(
     Without `reset_after`, the reset gate multiplies h before W_hn does. Past a sequence's length,
     y is zero and h holds its value.
     """
-    _, batch, size = checked(x, "x", rank=3).shape
-    hidden = shaped(init_h, [batch, "H"], "init_h").shape[1]
-    weight_hidden = shaped(weight_hidden, [hidden, 3 * hidden], "weight_hidden")
-    w_new, b_new = (None if p is None else gates_of(p, 3)[2] for p in (weight_hidden, bias_hidden))
+    return _gru_layer(
+        x,
+        weight_input,
+        weight_hidden,
+        bias_input,
+        bias_hidden,
+        seq_length,
+        init_h,
+        gate_order,
+        reset_after,
+    )
 
-    def cell(projected: Tensor, state: list[Tensor]) -> tuple[Tensors, Tensors]:
-        r, z, n = _in_rzh(gates_of(projected, 3), gate_order)
-        from_h = plus(state[0] @ weight_hidden, bias_hidden, "bias_hidden")
-        hr, hz, hn = _in_rzh(gates_of(from_h, 3), gate_order)
 
-        def recurrent(h: Tensor) -> Tensor:
-            return hn if reset_after else plus(h @ w_new, b_new)
-
-        return gru_cell(r + hr, z + hz, n, state[0], recurrent, reset_after=reset_after)
-
-    running = running_steps(x, seq_length)
-    projected = zeroed(x, running) @ shaped(weight_input, [size, 3 * hidden], "weight_input")
-    _, steps = unroll(cell, plus(projected, bias_input, "bias_input"), [init_h], running)
-    return zeroed(steps[0], running), *steps
+@operator("DynamicGRUV2Backprop", **_FIXED)
+def dynamic_gru_v2_backprop(
+    douts: Tensors,
+    x: Tensor,
+    weight_input: Tensor,
+    weight_hidden: Tensor,
+    bias_input: Tensor | None,
+    bias_hidden: Tensor | None,
+    seq_length: Tensor | None,
+    init_h: Tensor,
+    *,
+    gate_order: str = "rzh",
+    reset_after: bool = True,
+) -> Tensors:
+    """The gradients of DynamicGRUV2's inputs. Unlike DynamicGRUV2Grad, it reads each cotangent."""
+    inputs = x, weight_input, weight_hidden, bias_input, bias_hidden, seq_length, init_h
+    return _all_gradients(
+        lambda *values: _gru_layer(*values, gate_order, reset_after), inputs, douts
+    )
 
 
 @operator("DynamicGRUV2Grad", **_FIXED)
@@ -347,3 +431,12 @@ def wkv_grad(w: Tensor, u: Tensor, k: Tensor, v: Tensor, dy: Tensor) -> Tensors:
     state = [core.full(shape, value, k.dtype) for value in (0, 0, -1e38)]
     primals = [core.broadcast_to(w, shape), core.broadcast_to(u, shape), k, v]
     return pullback(lambda w, u, k, v: _wkv(w, u, k, v, state)[0], primals, dy)
+
+
+@operator("WKVBackprop")
+def wkv_backprop(
+    douts: Tensors, w: Tensor, u: Tensor, k: Tensor, v: Tensor, sp: Tensor, sq: Tensor, sm: Tensor
+) -> Tensors:
+    """The gradients of WKV's inputs, its state included, from the cotangents of all its results."""
+    inputs = w, u, k, v, sp, sq, sm
+    return _all_gradients(lambda w, u, k, v, *state: _wkv(w, u, k, v, state), inputs, douts)

@@ -53,4 +53,15 @@ SAMPLES: dict[str, list[Case]] = {
     "DynamicGRUV2Grad": [case(*_GRU, *_GRU_SAVED, None, None)],
     "WKV": [case(*_WKV, normal(2, 2), positive(2, 2), normal(2, 2))],
     "WKVGrad": [case(*_WKV, normal(2, 3, 2))],
+    "DynamicRNNBackprop": [case((_Y,) * 8, _X, normal(3, 4), normal(4), _LENGTHS, _H, _H)],
+    "DynamicGRUV2Backprop": [case((_Y,) * 6, *_GRU, normal(3), None, None, _ROW)],
+    "WKVBackprop": [
+        case(
+            (normal(2, 3, 2), *[normal(2, 2)] * 3),
+            *_WKV,
+            normal(2, 2),
+            positive(2, 2),
+            normal(2, 2),
+        )
+    ],
 }

@@ -8,7 +8,7 @@ from irc.core import Array
 from irc.nn.checks import checked, shaped
 from irc.ops.attributes import index_dtype
 from irc.ops.base import operator
-from irc.ops.layout import gradients
+from irc.ops.layout import gradient_of
 
 
 def _axes(x: Array, axis: Any) -> tuple[int, ...] | None:
@@ -84,10 +84,7 @@ def cumprod_grad(
     dy: Array, x: Array, axis: Any, *, exclusive: bool = False, reverse: bool = False
 ) -> Array:
     """The gradient of CumProd. It does not divide, so it is right where x is zero."""
-    dx = gradients(
-        lambda x: core.cumprod(x, axis, exclusive, reverse), [core.widen(x)], core.widen(dy)
-    )[0]
-    return core.cast(dx, core.dtype_of(x))
+    return gradient_of(lambda x: core.cumprod(x, axis, exclusive, reverse), x, dy)
 
 
 @operator("Argmax", output_type=index_dtype)
