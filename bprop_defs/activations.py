@@ -92,6 +92,13 @@ def bprop_softplus(x, out, dout):
     return (P.SoftplusGrad()(dout, x),)
 
 
+@bprops.register(P.SoftplusGrad)
+def bprop_softplus_grad(dy, x, out, dout):
+    # 1 - sigmoid(x) would cancel in the right tail.
+    rising, falling = F.sigmoid(F.widen(x)), F.sigmoid(-F.widen(x))
+    return F.unbroadcast(dout * rising, dy), F.unbroadcast(dout * (dy * (rising * falling)), x)
+
+
 @bprops.register(P.Mish)
 def bprop_mish(x, out, dout):
     wide = F.widen(x)

@@ -36,6 +36,9 @@ class Symbol:
         self.key = ("", next(_serials))
         self.source: object = None
 
+    def __reduce__(self) -> tuple[type, tuple[str | None]]:
+        return Symbol, (self.name,)
+
     def __repr__(self) -> str:
         return self.name or "?"
 
@@ -124,6 +127,10 @@ class Dim:
 
     def __hash__(self) -> int:
         return hash(self.key)
+
+    def __reduce__(self) -> tuple[Callable[..., "Size"], tuple[Any, ...]]:
+        """Atoms are numbered anew in another process, so the size is multiplied out again."""
+        return _polynomial, ([(c, *map(_factor, atoms)) for atoms, c in self.terms.items()],)
 
     def _with(self, other: Any, name: str, exact: Callable[[Any, Any], Any]) -> Any:
         if is_size(other):
@@ -236,6 +243,17 @@ def _formula(kind: str, args: Sequence[Size], span: Bounds) -> Dim:
     if (formula := _known_formulas.get(key)) is None:
         formula = _known_formulas[key] = Formula(kind, args, span)
     return _of(formula)
+
+
+def _factor(atom: Atom) -> Any:
+    return atom if isinstance(atom, Symbol) else (atom.kind, atom.args)
+
+
+def _polynomial(terms: Sequence[Sequence[Any]]) -> Size:
+    def size(factor: Any) -> Size:
+        return _of(factor) if isinstance(factor, Symbol) else _FORMULAS[factor[0]](*factor[1])
+
+    return sum(c * math.prod(map(size, factors)) for c, *factors in terms)
 
 
 def _key(size: Size) -> Any:

@@ -8,4 +8,5 @@ CALL_DEPTH = 10_000  # calls in progress in the interpreter; a tail call does no
 BRANCH_DEPTH = 64  # nested conditions that depend on data, while tracing
 SEQUENCE_ITEMS = 1_000_000  # items of a tuple, list or string that a program builds
 MODEL_NODES = 2_000_000  # nodes of an ONNX model once its local functions are expanded
+COMPILED_BYTES = 2**32  # kept by one compiled function, before it drops its oldest signatures
 FILLED_BYTES = 2**30  # one tensor that an ONNX model makes from next to no data, such as a Range

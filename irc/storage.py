@@ -7,6 +7,7 @@ from typing import Any
 from irc.errors import ArgumentError
 from irc.mindir import reader
 from irc.mindir.sniff import detect_format
+from irc.runtime.origin import Origin
 from irc.runtime.program import Program, Rule, Untyped
 from irc.support import files
 from irc.support.files import StrPath
@@ -22,6 +23,17 @@ def load(path: StrPath) -> Program:
 
         del data
         return load_onnx(path)
+    return _restored(Origin.of(path, data, _restored), str(path), data)
+
+
+def _restored(origin: Origin, name: str, data: bytes) -> Program:
+    is_same_folder = Path(name).absolute() == origin.path  # data files lie beside the model
+    program = _from_mindir(data, name if is_same_folder else origin.path)
+    program.name, program.origin = name, origin
+    return program
+
+
+def _from_mindir(data: bytes, path: StrPath) -> Program:
     module = reader.from_bytes(data, path)
     if module.defines:
         raise ArgumentError(

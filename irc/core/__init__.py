@@ -1,6 +1,6 @@
 """The typed graph and its primitives. The names here are the vocabulary of operator definitions."""
 
-from irc.core import protocols
+from irc.core import pickling, protocols
 from irc.core.control import barrier, cond, scan, while_loop
 from irc.core.primitives.convert import (
     asarray,

@@ -81,13 +81,13 @@ def snapshot(array: NDArray, this: _Call) -> NDArray:
     distinct = array[(*(slice(None if step else 1) for step in array.strides), ...)]
     key = (array.__array_interface__["data"][0], distinct.shape, distinct.strides, array.dtype)
     copy = this.snapshots.get(key)
-    if copy is None or not _same_bits(copy, distinct):
+    if copy is None or not same_bits(copy, distinct):
         copy = this.snapshots[key] = distinct.copy("K")
         copy.flags.writeable = False
     return copy if copy.shape == array.shape else np.broadcast_to(copy, array.shape)
 
 
-def _same_bits(a: NDArray, b: NDArray) -> bool:
+def same_bits(a: NDArray, b: NDArray) -> bool:
     bits = f"u{a.itemsize}" if a.itemsize <= 8 else f"V{a.itemsize}"
     return np.array_equal(a.view(bits), b.view(bits))
 

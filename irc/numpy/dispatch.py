@@ -40,13 +40,16 @@ _IN_PLACE = {
     "putmask": "use np.where",
 }
 ADVICE = _IN_PLACE | {
-    "argpartition": "use np.argsort",
-    "partition": "use np.sort",
-    "histogram": "use np.bincount of np.digitize",
+    "roots": "use np.linalg.eigvals of the companion matrix",
     "histogram2d": "use np.bincount of np.digitize",
     "histogramdd": "use np.bincount of np.digitize",
     "real_if_close": "use np.real",
     "logaddexp.reduce": "use F.logsumexp",
+    **{
+        f"lib.scimath.{name}": f"make the argument complex, and use np.{name}"
+        for name in "arccos arcsin arctanh log log10 log2 power sqrt".split()
+    },
+    "lib.scimath.logn": "make the arguments complex, and use np.log",
     "frexp": "use np.log2 and np.floor",
 }
 _REDUCTIONS = {
@@ -61,12 +64,11 @@ _REDUCTIONS = {
 }
 _RUNNING = {"add": "cumsum", "multiply": "cumprod"}
 _SAME_AS_FUNCTION = (
-    "argsort choose conjugate cumprod diagonal nonzero repeat round searchsorted std take trace var"
+    "argpartition argsort choose conjugate cumprod diagonal nonzero repeat round searchsorted std take trace var"
 )
 _INSTEAD_OF_METHODS = {
     "sort": "write `x = np.sort(x)`",
-    "partition": "write `x = np.sort(x)`",
-    "argpartition": "use `argsort`",
+    "partition": "write `x = np.partition(x, kth)`",
     "fill": "write `x = np.full_like(x, value)`",
     "put": _USE_AT,
     "resize": "write `x = np.resize(x, shape)`",
@@ -109,7 +111,7 @@ def _refuse_out(name: str) -> NoReturn:
 
 
 @functools.cache
-def _parameters(function: Function) -> Mapping[str, inspect.Parameter]:
+def parameters(function: Function) -> Mapping[str, inspect.Parameter]:
     try:
         return inspect.signature(function).parameters
     except ValueError:  # before NumPy 2.4, functions written in C have no signature
@@ -120,7 +122,7 @@ def _arranged(
     function: Function, ours: Function, args: Sequence[Array], options: Options
 ) -> tuple[Sequence[Array], dict[str, object], list[str]]:
     """The arguments for our implementation, and the names of those that it lacks."""
-    theirs, own = _parameters(function), _parameters(ours)
+    theirs, own = parameters(function), parameters(ours)
     names = [p.name for p in theirs.values() if p.kind <= p.POSITIONAL_OR_KEYWORD]
     kinds = [p.kind for p in own.values()]
     named = dict(options)
@@ -184,10 +186,10 @@ def call_ufunc(ufunc: np.ufunc, method: str, inputs: Sequence[Array], options: O
         whole = name if method == "__call__" else f"{name}.{method}"
         return _on_values(getattr(ufunc, method), inputs, options, _unknown(whole))
     if over_axes:
-        named = {"axis": 0} | {key: value for key, value in named.items() if value is not None}
+        named = {"axis": 0} | {k: v for k, v in named.items() if k != "dtype" or v is not None}
     elif (dtype := named.pop("dtype", None)) not in (None, bool):
         inputs = [core.cast(x, dtype) for x in inputs]
-    if lacking := [key for key in named if key not in _parameters(ours)]:
+    if lacking := [key for key in named if key not in parameters(ours)]:
         why = f"{_spelled(name)} cannot be traced with `{lacking[0]}`; leave that argument out"
         return _on_values(getattr(ufunc, method), inputs, options, why)
     return _run(name, functools.partial(_outer, ours) if method == "outer" else ours, inputs, named)

@@ -122,7 +122,7 @@ def lstsq(a: Array, b: Array, rcond: float | None = None) -> tuple[Tensor, ...]:
     rows, columns = core.shape(a)
     errors = flat(core.reduce_sum(norms.magnitude_power(b - core.matmul(a, x), 2), 0))
     is_reported = (rank == columns) & core.greater(rows, columns)
-    return x, errors[core.broadcast_to(is_reported, errors.shape)], rank, svdvals(a)
+    return x, errors[core.broadcast_to(is_reported, errors.shape)], rank.astype("int32"), svdvals(a)
 
 
 @implements("linalg.vector_norm")

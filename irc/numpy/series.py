@@ -4,7 +4,7 @@ import math
 
 from irc import core, dims, dtypes
 from irc.core import Array, Tensor
-from irc.errors import ArgumentError
+from irc.errors import ArgumentError, UnsupportedError
 from irc.nn.checks import checked
 from irc.numpy import linalg
 from irc.numpy.arguments import Axes, DTypeLike, along, converted, flat, inexact, refuse
@@ -62,6 +62,32 @@ def geomspace(
     signs = core.sign(start)
     powers = linspace(core.log(start * signs), core.log(stop * signs), num, endpoint)
     return converted(core.moveaxis(signs * core.exp(powers), 0, axis), dtype)
+
+
+@implements("histogram_bin_edges")
+def histogram_bin_edges(
+    a: Array, bins: Array = 10, range: Array = None, weights: Array = None
+) -> Tensor:
+    if isinstance(bins, str):
+        raise UnsupportedError(f"bins={bins!r} cannot be traced; give their number or their edges")
+    if core.rank(bins):
+        return core.asarray(bins)
+    ends = (core.reduce_min(a), core.reduce_max(a)) if range is None else range
+    low, high = (core.cast(end, dtypes.FLOAT64) for end in ends)
+    margin = core.where(low == high, 0.5, 0.0)
+    return linspace(low - margin, high + margin, core.as_int(bins, "bins") + 1)
+
+
+@implements("histogram")
+def histogram(
+    a: Array, bins: Array = 10, range: Array = None, density: bool = False, weights: Array = None
+) -> tuple[Tensor, Tensor]:
+    a, edges = flat(a), histogram_bin_edges(a, bins, range)
+    count = edges.shape[0] - 1
+    places = core.where(a == edges[-1], count, searchsorted(edges, a, "right")) - 1
+    added = core.ones(a.shape, dtypes.INT64) if weights is None else flat(weights)
+    totals = core.segment_sum(added, places, count)
+    return totals / diff(inexact(edges)) / totals.sum() if density else totals, edges
 
 
 def _part(x: Tensor, axis: int, start: int | None, stop: int | None) -> Tensor:
@@ -269,4 +295,26 @@ def polyfit(x: Array, y: Array, deg: int, *, w: Array = None) -> Tensor:
     return (linalg.least_squares(powers / scale, y).T / scale).T
 
 
-register({"polysub": lambda a1, a2: polyadd(a1, core.negative(a2))})
+def _trimmed(p: Array, tolerance: float = 0) -> Tensor:
+    """A polynomial without its leading zeros, as NumPy gives it. The last coefficient stays."""
+    p = with_rank(p, 1)
+    is_last = core.arange(p.shape[0]) == p.shape[0] - 1
+    return p[(core.cumsum(~(abs(p) <= tolerance), 0) > 0) | is_last]
+
+
+@implements("polydiv")
+def polydiv(u: Array, v: Array) -> tuple[Tensor, Tensor]:
+    rest, v = (with_rank(inexact(p), 1) for p in core.promote(u, v))
+    quotient, zero = [], core.zeros(1, v.dtype)
+    for _ in range(len(rest) - len(v) + 1):
+        quotient.append(rest[:1] / v[0])
+        rest = (rest - core.pad(quotient[-1] * v, [(0, len(rest) - len(v))]))[1:]
+    return core.concat(quotient or [zero]), _trimmed(rest if len(rest) else zero, 1e-8)
+
+
+register(
+    {
+        "polysub": lambda a1, a2: polyadd(a1, core.negative(a2)),
+        "polymul": lambda a1, a2: _trimmed(convolve(a1, a2)),
+    }
+)

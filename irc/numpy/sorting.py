@@ -24,6 +24,15 @@ def sort(a: Array, axis: Axis = -1) -> Tensor:
     return core.take_along(a, argsort(a, axis), axis)
 
 
+# A sorted array is partitioned at every position, and NumPy promises no other order.
+register(
+    {
+        "partition": lambda a, kth, axis=-1: sort(a, axis),
+        "argpartition": lambda a, kth, axis=-1: argsort(a, axis),
+    }
+)
+
+
 @implements("sort_complex")
 def sort_complex(a: Array) -> Tensor:
     return sort(a if core.is_complex(a) else core.cast(a, dtypes.COMPLEX128))

@@ -18,6 +18,7 @@ from irc.onnx.export.narrow_types import with_native_interface
 from irc.onnx.export.writer import lower
 
 _FATAL_ONLY = 4  # a failure is reported once, as an exception
+_LARGEST_IN_MEMORY = 2**26  # bytes of weights; a session made from bytes keeps those too
 
 
 def check_providers(providers: Sequence[Any]) -> None:
@@ -57,17 +58,19 @@ class Session:
         providers: Sequence[Any] | None = None,
         *,
         takes_turns: bool = False,
+        keeps_buffers: bool = True,
     ) -> None:
         """The threads of one that `takes_turns` with another stop spinning when a run ends."""
         lowered = lower(with_native_interface(staged))
         options = onnxruntime.SessionOptions()
         options.intra_op_num_threads = threads or 0
         options.log_severity_level = _FATAL_ONLY
+        options.enable_cpu_mem_arena = keeps_buffers
         if takes_turns:
             options.add_session_config_entry("session.force_spinning_stop", "1")
         with tempfile.TemporaryDirectory(ignore_cleanup_errors=True) as folder:
             source: bytes | Path
-            if lowered.fits_one_message:
+            if sum(x.nbytes for x in lowered.tensors.values()) <= _LARGEST_IN_MEMORY:
                 source = b"".join(lowered.chunks())
             else:
                 lowered.write(source := Path(folder, "model.onnx"))

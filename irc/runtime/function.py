@@ -11,6 +11,7 @@ from irc.core.primitives.convert import at_boundary
 from irc.errors import ArgumentError
 from irc.eval.interpreter import Interpreter
 from irc.eval.members import get_member, is_closed
+from irc.runtime.outer_state import OuterState
 
 
 def _live_member(value: Any, name: str, *default: Any) -> Any:
@@ -25,20 +26,27 @@ def _has_live_member(value: Any, name: str) -> bool:
 
 
 class Function:
-    """It is compiled at its first call, which fixes the globals and outer variables it reads."""
+    """It is compiled at its first call, and again when an outer value that it reads changes."""
 
     def __init__(self, source: Callable[..., Any]) -> None:
         functools.update_wrapper(self, source)
         self.ir_source = source
         self._name = source.__name__
         self._signature = inspect.signature(source)
+        self._compiled: tuple[Interpreter, OuterState] | None = None
 
-    @functools.cached_property
     def _interpreter(self) -> Interpreter:
         from irc.frontend.compiler import compile_function
 
-        builtins = {"getattr": _live_member, "hasattr": _has_live_member}
-        return Interpreter(compile_function(self.ir_source), self._name, builtins)
+        if (compiled := self._compiled) is None or compiled[1].changed():
+            builtins = {"getattr": _live_member, "hasattr": _has_live_member}
+            interpreter = Interpreter(compile_function(self.ir_source), self._name, builtins)
+            compiled = self._compiled = interpreter, OuterState(self.ir_source)
+        return compiled[0]
+
+    def __reduce__(self) -> str:
+        """By its name, as any function is pickled."""
+        return self.ir_source.__qualname__
 
     def __call__(self, /, *args: Any, **kwargs: Any) -> Any:
         try:
@@ -46,8 +54,9 @@ class Function:
         except TypeError as error:
             raise ArgumentError(f"{self._name}: {error}") from None
         bound.apply_defaults()
-        order = [param.name for param in self._interpreter.module.entry.params]
-        return at_boundary(self._interpreter.call, [bound.arguments[name] for name in order], {})
+        interpreter = self._interpreter()
+        order = [param.name for param in interpreter.module.entry.params]
+        return at_boundary(interpreter.call, [bound.arguments[name] for name in order], {})
 
     def __get__(self, instance: Any, owner: Any = None) -> Any:
         return self if instance is None else MethodType(self, instance)

@@ -3,7 +3,7 @@
 import copy
 import functools
 from collections.abc import Mapping, Sequence
-from typing import Any
+from typing import Any, Self, SupportsIndex
 
 import numpy as np
 
@@ -14,13 +14,29 @@ from irc.eval.interpreter import Interpreter
 from irc.ir.nodes import Const, Host, Module
 from irc.ir.scopes import Scopes, uses
 from irc.ops.base import Attributes, Operator, find_operator
+from irc.runtime.origin import Origin
 from irc.support import tree
+
+_SET_AFTER_LOADING = ("weights", "trainable", "output_names", "_source", "_overrides")
 
 
 class Program:
     """A loaded file as a function. Arrays give arrays; inside a transform it is traced."""
 
     name: str  # the file, as errors name it
+    origin: Origin | None = None  # of a MindIR file
+
+    def __copy__(self) -> Self:
+        twin = object.__new__(type(self))
+        vars(twin).update(vars(self))
+        return twin
+
+    def __reduce_ex__(self, protocol: SupportsIndex) -> Any:
+        if self.origin is None:
+            return super().__reduce_ex__(protocol)
+        origin = self.origin.with_contents()
+        state = {key: value for key, value in vars(self).items() if key in _SET_AFTER_LOADING}
+        return origin.restore, (origin, self.name, origin.kept), state
 
     def __call__(self, /, *args: Any, **kwargs: Any) -> Any:
         return at_boundary(self._call, args, kwargs)

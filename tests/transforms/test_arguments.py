@@ -48,8 +48,8 @@ def test_python_scalars_do_not_widen_arrays():
 
 def test_numpy_functions_are_traced():
     assert_allclose(irc.grad(lambda x: np.sum(np.tanh(X * x)))(X), X / np.cosh(X * X) ** 2)
-    with pytest.raises(irc.Error, match=r"numpy\.partition cannot be traced"):
-        irc.grad(lambda x: np.partition(x, 1).sum())(X)
+    with pytest.raises(irc.Error, match=r"numpy\.roots cannot be traced"):
+        irc.grad(lambda x: np.roots(x.ravel()).sum())(X)
 
 
 def test_results_do_not_share_memory_with_arguments():
