@@ -34,11 +34,16 @@ def takes_only_like(function):
     return "like : array_like" in (function.__doc__ or "")
 
 
-@pytest.mark.parametrize("function", sorted(FUNCTIONS | UFUNCS, key=dispatch.name_of))
-def test_a_function_is_supported_or_refused_under_its_name(function):
-    name = dispatch.name_of(function)
-    if name in supported() or takes_only_like(function):
-        return
+OTHERS = {
+    name: function
+    for function in FUNCTIONS | UFUNCS
+    if (name := dispatch.name_of(function)) not in supported() and not takes_only_like(function)
+}
+
+
+@pytest.mark.parametrize("name", sorted(OTHERS))
+def test_what_is_not_supported_is_refused_under_its_name(name):
+    function = OTHERS[name]
     assert name in dispatch.ADVICE or name in NOT_DIFFERENTIABLE.split()
 
     def call(x):
