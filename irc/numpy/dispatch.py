@@ -20,15 +20,17 @@ Options = Mapping[str, object]
 
 # In NumPy these give views, so that changing the result in place changes the argument too.
 _VIEWS = frozenset(
-    "array_split asanyarray asarray atleast_1d atleast_2d atleast_3d broadcast_arrays broadcast_to "
-    "dsplit expand_dims flip fliplr flipud hsplit imag linalg.matrix_transpose matrix_transpose "
-    "moveaxis ravel real reshape rollaxis rot90 split squeeze swapaxes transpose unstack "
-    "vsplit".split()
+    """
+    array_split asanyarray asarray atleast_1d atleast_2d atleast_3d broadcast_arrays broadcast_to
+    dsplit expand_dims flip fliplr flipud hsplit imag linalg.matrix_transpose matrix_transpose
+    moveaxis ravel real reshape rollaxis rot90 split squeeze swapaxes transpose unstack vsplit
+    """.split()
 )
 # Options that choose an algorithm or a memory layout, and so change no result.
 _HINTS = frozenset(
-    "assume_unique casting copy device kind like optimize order overwrite_input sorted stable "
-    "subok".split()
+    """
+    assume_unique casting copy device kind like optimize order overwrite_input sorted stable subok
+    """.split()
 )
 _USE_AT = "write `x = x.at[key].set(value)`"
 _IN_PLACE = {
@@ -63,9 +65,10 @@ _REDUCTIONS = {
     "logical_or": "any",
 }
 _RUNNING = {"add": "cumsum", "multiply": "cumprod"}
-_SAME_AS_FUNCTION = (
-    "argpartition argsort choose conjugate cumprod diagonal nonzero repeat round searchsorted std take trace var"
-)
+_SAME_AS_FUNCTION = """
+    argpartition argsort choose conjugate cumprod diagonal nonzero repeat round searchsorted std
+    take trace var
+"""
 _INSTEAD_OF_METHODS = {
     "sort": "write `x = np.sort(x)`",
     "partition": "write `x = np.partition(x, kth)`",

@@ -9,12 +9,15 @@ import functools
 import operator
 import sys
 from collections.abc import Callable, Iterable, Iterator
+from functools import partial
+from pickle import dumps
 from types import CellType, CodeType, FunctionType, MemberDescriptorType, MethodType, ModuleType
 from typing import NamedTuple
 
 import numpy as np
 
 from irc.core.tensor import NDArray
+from irc.errors import UnsupportedError
 
 _LIBRARIES = frozenset(["irc", "numpy", "scipy", *sys.stdlib_module_names])
 _NUMBERS = (bool, int, float, complex, str, bytes, np.generic)
@@ -93,7 +96,8 @@ def _attribute(value: object, name: str) -> object:
 class _Search:
     def __init__(self) -> None:
         self.readings: list[_Reading] = []
-        self._named = {"__call__", "__getitem__", "__getattr__", "__init__"}
+        self.generators: list[_Reading] = []
+        self._named = {"__call__", "__getitem__", "__getattr__"}
         self._seen: dict[int, object] = {}
         self._pending: list[tuple[str, object, bool]] = []
         self._unnamed: dict[str, list[tuple[str, object]]] = {}
@@ -110,6 +114,8 @@ class _Search:
     def _note(self, name: str, read: Callable[[], object], whole: bool = False) -> None:
         self.readings.append(_Reading(name, read, value := read()))
         self._pending.append((name, value, whole))
+        if isinstance(value, type):  # the code may make an instance
+            self._follow(name, [vars(value).get("__init__")])
 
     def _follow(self, name: str, values: Iterable[object], whole: bool = False) -> None:
         self._pending += [(name, value, whole) for value in values]
@@ -117,18 +123,20 @@ class _Search:
     def _visit(self, name: str, value: object, whole: bool) -> None:
         match value:
             case np.ndarray():
-                self._note(name, functools.partial(_contents, value))
+                self._note(name, partial(_contents, value))
+            case np.random.Generator() | np.random.RandomState():
+                self.generators.append(_Reading(name, read := partial(dumps, value), read()))
             case tuple():
                 self._follow(name, value[:_MOST_ITEMS], whole)
             case list() | dict() | set() if len(value) > _MOST_ITEMS:
                 self._note(name, value.__len__)
             case list() | dict() | set():
-                self._note(name, functools.partial(_items, value), whole)
+                self._note(name, partial(_items, value), whole)
             case FunctionType():
                 self._function(value)
             case MethodType():
                 self._follow(name, [value.__func__, value.__self__])
-            case functools.partial():
+            case partial():
                 self._follow(name, [value.func, value.args, value.keywords])
             case property() | functools.cached_property() | staticmethod() | classmethod():
                 self._follow(name, [getattr(value, k, None) for k in ("fget", "func", "__func__")])
@@ -138,7 +146,7 @@ class _Search:
                 parts = getattr(value, "__dict__", {})
                 self._follow(name, [parts.get("__wrapped__")])
                 if "weights" in parts:  # they are read-only, and so are not compared
-                    read = functools.partial(_items, parts["weights"])
+                    read = partial(_items, parts["weights"])
                     self.readings.append(_Reading(f"{name}.weights", read, read()))
             case _:
                 self._object(name, value, whole)
@@ -150,20 +158,22 @@ class _Search:
             self._follow(function.__name__, filter(callable, held))
             return
         for name, cell in cells:
-            self._note(name, functools.partial(_cell_value, cell))
+            self._note(name, partial(_cell_value, cell))
         read, attributes = _names(function.__code__)
         for name in sorted(read & function.__globals__.keys()):
-            self._note(name, functools.partial(function.__globals__.get, name))
+            self._note(name, partial(function.__globals__.get, name))
         self._follow(function.__name__, [function.__defaults__, function.__kwdefaults__])
+        if "random" in attributes and "seed" not in attributes:
+            self._follow("np.random", [np.random.random.__self__])  # type: ignore[attr-defined]
         self._named |= attributes
         for key in attributes & self._unnamed.keys():
             for name, owner in self._unnamed.pop(key):
-                self._note(f"{name}.{key}", functools.partial(_attribute, owner, key))
+                self._note(f"{name}.{key}", partial(_attribute, owner, key))
 
     def _object(self, name: str, value: object, whole: bool) -> None:
         for key in list(_attribute_names(value)):
             if key in self._named or (whole and not isinstance(value, type | ModuleType)):
-                self._note(f"{name}.{key}", functools.partial(_attribute, value, key), whole)
+                self._note(f"{name}.{key}", partial(_attribute, value, key), whole)
             else:
                 self._unnamed.setdefault(key, []).append((name, value))
         self._follow(name, value.__bases__ if isinstance(value, type) else [type(value)])
@@ -177,10 +187,16 @@ class OuterState:
         for argument in arguments:
             search.run(f"the {type(argument).__name__} argument", argument, whole=True)
         search.run("the function", function, whole=False)
-        self._readings = search.readings
+        self._readings, self._generators = search.readings, search.generators
 
     def settle(self) -> None:
         """What the function changes itself, such as a counter or a log, is not watched."""
+        for generator in self._generators:
+            if not generator.holds():
+                raise UnsupportedError(
+                    f"the function draws from {generator.name}, which would give the same numbers "
+                    "in every run; draw them outside, and pass them as an argument"
+                )
         self._readings = [reading for reading in self._readings if reading.holds()]
 
     def changed(self) -> str | None:

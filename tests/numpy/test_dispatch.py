@@ -20,9 +20,11 @@ _LISTED = overrides.get_overridable_numpy_array_functions()
 FUNCTIONS = {f for module in PUBLIC for f in vars(module).values() if callable(f) and f in _LISTED}
 UFUNCS = {f for f in overrides.get_overridable_numpy_ufuncs() if vars(np).get(f.__name__) is f}
 # They give no floats that vary smoothly with a float argument.
-NOT_DIFFERENTIABLE = """array2string array_repr array_str bitwise_count busday_count busday_offset
-datetime_as_string einsum_path gcd in1d is_busday isnat lcm may_share_memory min_scalar_type packbits
-save savetxt savez savez_compressed shares_memory spacing unpackbits"""
+NOT_DIFFERENTIABLE = """
+array2string array_repr array_str bitwise_count busday_count busday_offset datetime_as_string
+einsum_path gcd in1d is_busday isnat lcm may_share_memory min_scalar_type packbits save savetxt
+savez savez_compressed shares_memory spacing unpackbits
+"""
 
 
 def traced(f, *args):

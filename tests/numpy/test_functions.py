@@ -11,7 +11,9 @@ from irc.numpy.registry import supported
 from irc.support import tree
 from tests.numpy.expressions import ARRAYS, EXPRESSIONS
 
-WITHOUT_ONNX = re.compile(r"""eig|svd|pinv|lstsq|polyfit|matrix_rank|cond\(s\)|norm\(x, (2|"nuc")""")
+WITHOUT_ONNX = re.compile(
+    r"""eig|svd|pinv|lstsq|polyfit|matrix_rank|cond\(s\)|norm\(x, (2|"nuc")"""
+)
 STEP = 1e-6
 SOME_QUICK = [
     pytest.param(text, marks=[pytest.mark.slow] if k % 4 else [])
