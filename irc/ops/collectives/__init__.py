@@ -1,0 +1,1 @@
+"""Operators through which processes exchange arrays, on `irc.distributed`."""
