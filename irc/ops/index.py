@@ -11,13 +11,20 @@ _NAMES = {
         SoftShrink SoftShrinkGrad Softmax SoftmaxGrad Softplus SoftplusGrad Softsign Tanh TanhGrad
     """,
     "arrays": """
-        BatchToSpaceND Broadcast BroadcastTo Concat ConcatOffset DType DepthToSpace Diag DiagPart
+        BatchToSpaceND BroadcastTo Concat ConcatOffset DType DepthToSpace Diag DiagPart
         DynamicBroadcastGradientArgs DynamicBroadcastTo DynamicShape ExpandDims Eye Fill FillV2
         Flatten FlattenGrad InvertPermutation LinSpace MirrorPad MirrorPadGrad OneHot Ones Pad PadV3
         PadV3Grad Padding Range Rank Reshape ReverseSequence ReverseV2 Roll Shape Size Slice
         SliceGrad SpaceToBatchND SpaceToDepth Split Squeeze Stack StridedSlice StridedSliceGrad
         StridedSliceV2 StridedSliceV2Grad TensorShape Tile Trace TraceGrad TransShape Transpose Tril
         Triu TupleToArray Unstack Zeros
+    """,
+    "collectives": """
+        AllGather AllReduce AlltoAll Broadcast NeighborExchange NeighborExchangeV2
+        NeighborExchangeV2Grad Receive ReduceScatter Send SyncBatchNorm SyncBatchNormGrad _AllSwap
+        _GetTensorSlice _HostAllGather _HostReduceScatter _MicroStepAllGather _MiniStepAllGather
+        _MirrorMicroStepOperator _MirrorMiniStepOperator _MirrorOperator _VirtualAccuGrad
+        _VirtualAdd _VirtualAssignAdd _VirtualDiv _VirtualPipelineEnd
     """,
     "convolution": """
         Conv2D Conv2DBackpropFilter Conv2DBackpropInput Conv2DTranspose Conv3D Conv3DBackpropFilter

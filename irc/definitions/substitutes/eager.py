@@ -12,6 +12,7 @@ from irc.core.control import truth
 from irc.core.primitive import is_symbolic_zero, known_sizes, with_weakness
 from irc.core.primitives.convert import CAST, Convertible
 from irc.dims import Shape
+from irc.distributed.members import place
 from irc.ir.nodes import Builtin, Class
 from irc.ops.base import operator_vjp, pullback
 from irc.support import tree
@@ -222,6 +223,7 @@ SUBSTITUTES: dict[Any, Any] = {
     np.finfo: limits,
     np.iinfo: limits,
     operator_vjp: lambda op, inputs, dout: _vjp(op, inputs, dout),
+    place: lambda group: (0, 1),  # a runtime of several processes has kernels for the collectives
     pullback: _vjp,
     tree.flatten: lambda value: (leaves(value), value),
     tree.flatten_as: lambda like, value, what: leaves(value),
