@@ -48,11 +48,6 @@ def bprop_dynamic_broadcast_to(x, shape, out, dout):
     return F.unbroadcast(dout, x), F.zeros_like(shape)
 
 
-@bprops.register(P.Broadcast)
-def bprop_broadcast(xs, out, dout):
-    return (dout,)
-
-
 def cast_each(gradients, xs):
     return tuple(F.unbroadcast(gradient, x) for gradient, x in zip(gradients, xs))  # noqa: B905
 

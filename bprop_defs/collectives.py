@@ -82,7 +82,11 @@ def get_bprop_broadcast(self):
 
 @bprop_getters.register(P._GetTensorSlice)
 def get_bprop_get_tensor_slice(self):
-    return lambda x, dev_mat, tensor_map, out, dout: (F.embed(dout, x.shape, self.starts), None, None)
+    return lambda x, dev_mat, tensor_map, out, dout: (
+        F.embed(dout, x.shape, self.starts),
+        None,
+        None,
+    )
 
 
 def way_back(self):

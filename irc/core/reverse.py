@@ -15,7 +15,7 @@ from irc.core.control.protocol import Cotangents, Flat, Forms, HigherOrder, Mask
 from irc.core.effects import Effect
 from irc.core.primitive import ALIAS, alias, is_symbolic_zero, symbolic_zero
 from irc.core.primitives.convert import asarray, cast, dtype_of, is_array, is_numeric
-from irc.core.primitives.elementwise import add
+from irc.core.primitives.elementwise import add, stop_gradient, where
 from irc.core.primitives.indexing import RowTensor
 from irc.core.primitives.shapes import BROADCAST, reshape, zeros_like
 from irc.core.scope import Scope
@@ -66,11 +66,14 @@ def cotangents(
     for equation in progress.tracked(reversed(equations), len(equations), "differentiating"):
         given = [_dense(found.get(y)) for y in equation.outputs]
         wanted = [x in active for x in equation.inputs]
-        if (any(wanted) and any(dy is not None for dy in given)) or _shares_floats(equation):
-            gradients = sweep.through(equation, given, wanted)
-            for x, gradient, is_wanted in zip(equation.inputs, gradients, wanted, strict=True):
-                if is_wanted:
-                    _accumulate(found, x, gradient)
+        if _shares_floats(equation):
+            given = _mapped_alike(given, equation.outputs)
+        elif not any(wanted) or all(dy is None for dy in given):
+            continue
+        gradients = sweep.through(equation, given, wanted)
+        for x, gradient, is_wanted in zip(equation.inputs, gradients, wanted, strict=True):
+            if is_wanted:
+                _accumulate(found, x, gradient)
     return [_dense(found.get(x)) for x in inputs]
 
 
@@ -80,6 +83,14 @@ def _shares_floats(equation: Equation) -> bool:
         return False
     has_regions = isinstance(equation.primitive, HigherOrder)
     return has_regions or any(is_inexact(x.dtype) for x in (*equation.inputs, *equation.outputs))
+
+
+def _mapped_alike(douts: Cotangents, outputs: Sequence[Tensor]) -> Cotangents:
+    """Cotangents that read their results, so that under vmap every process sends a whole batch."""
+    if all(dy is None for dy in douts):
+        douts = [zeros_like(y) if is_inexact(y.dtype) else None for y in outputs]
+    pairs = zip(douts, outputs, strict=True)
+    return [None if dy is None else where(True, dy, stop_gradient(y)) for dy, y in pairs]
 
 
 def _active(equations: Sequence[Equation], inputs: Sequence[Tensor]) -> set[Tensor]:

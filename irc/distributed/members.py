@@ -59,9 +59,10 @@ def place(group: Group) -> tuple[int, int]:
 
 
 def check_rank(rank: int, group: Group, name: str) -> None:
-    if not 0 <= rank < len(members(group)):
+    size = len(members(group))
+    if not 0 <= rank < size:
         raise ArgumentError(
-            f"{name} is {rank}, but the group has {len(members(group))} process(es){_hint_to_join()}"
+            f"{name} is {rank}, but the group has {size} process(es){_hint_to_join()}"
         )
 
 

@@ -22,6 +22,7 @@ from irc.core.tensor import Equation, Type
 from irc.dims import Dim
 from irc.errors import UnsupportedError
 from irc.ir import nodes as ir
+from irc.ir.effects import keep_effects
 from irc.ir.nodes import ArrayType, Builtin, Const, Node, Prim
 from irc.nn.random import NEW_RUN
 from irc.ops.application import Application
@@ -47,6 +48,7 @@ class Builder:
         self._nodes: dict[Tensor, Node] = {}
         self._sizes: dict[dims.Symbol, tuple[Node, int]] = {}
         self._known: dict[Hashable, Node] = {}
+        self._effects: list[Node] = []
 
     def define(self, tensors: Sequence[Tensor], nodes: Sequence[Node]) -> None:
         for tensor, node in zip(tensors, nodes, strict=True):
@@ -129,10 +131,17 @@ class Builder:
         for equation in equations:
             result = self._translate(self, equation) if self._translate else None
             result = self._equation(equation) if result is None else result
+            if equation.effect.is_kept:
+                self._effects.append(self.node(result))
             if not isinstance(result, list):
                 several = equation.primitive.multiple
                 result = self._items(result, len(equation.outputs)) if several else [result]
             self.define(equation.outputs, result)
+
+    def finish(self, output: Node) -> None:
+        """Give the graph its output, which first runs the effects, in their order."""
+        self.graph.output = output
+        keep_effects(self.graph, self._effects)
 
     def _items(self, node: Node, count: int) -> list[Node]:
         return [self.call("TupleGetItem", node, k) for k in range(count)]
@@ -145,7 +154,7 @@ class Builder:
         inner.write(graph.equations)
         own = len(params) - len(bound)
         inner.graph.params = params[own:] + params[:own]
-        inner.graph.output = inner.call("MakeTuple", *graph.outputs)
+        inner.finish(inner.call("MakeTuple", *graph.outputs))
         return self.call("Partial", Const(inner.graph), *bound)
 
     def _equation(self, equation: Equation) -> Any:
@@ -225,7 +234,7 @@ def build_module(
     weights = [ir.Weight(name, value) for name, value in staged.weights.items()]
     builder.define(graph.inputs, [*builder.graph.params, *weights])
     builder.write(graph.equations)
-    builder.graph.output = builder.node(staged.result(list(graph.outputs)))
+    builder.finish(builder.node(staged.result(list(graph.outputs))))
     # MindIR has no fields for these.
     interface = {
         "shapes": [param.type.shape for param in builder.graph.params],

@@ -44,7 +44,6 @@ SAMPLES = {
         case(normal(3, 2, 2), np.array([0, 2]), seq_dim=0, batch_dim=2),
     ],
     "Roll": [case(normal(2, 3), shift=(1, -4), axis=(0, 1)), case(normal(4), shift=4, axis=0)],
-    "Broadcast": [case((normal(2), normal(2, 2)), root_rank=0)],
     "SpaceToDepth": [case(normal(1, 2, 2, 4), block_size=2)],
     "DepthToSpace": [case(normal(1, 8, 1, 2), block_size=2)],
     "SpaceToBatchND": [

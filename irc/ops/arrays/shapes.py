@@ -224,11 +224,3 @@ def roll(x: Array, *, shift: Any, axis: Any) -> Array:
         moved = places % dims.maximum(size, 1)
         x = core.concat(core.split(x, (size - moved, moved), along)[::-1], along)
     return x
-
-
-@operator("Broadcast")
-def broadcast(xs: Any, *, root_rank: int, group: str = "hccl_world_group") -> tuple[Array, ...]:
-    """The collective that copies a tuple of arrays from one process: irc's only one is rank 0."""
-    if root_rank != 0:
-        raise ArgumentError(f"root_rank must be 0, as irc runs in one process, got {root_rank}")
-    return tuple(arrays(xs, "the input"))

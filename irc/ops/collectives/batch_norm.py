@@ -82,7 +82,9 @@ def sync_batch_norm_grad(
     inverse_std = core.rsqrt(variance + epsilon)
     unit, d_unit = (core.widen(x) - mean) * inverse_std, dy * gain
     (plain, along), count = _totals([d_unit, d_unit * unit], group)
-    dx = (d_unit - per_channel(plain / count, x) - unit * per_channel(along / count, x)) * inverse_std
+    dx = (
+        d_unit - per_channel(plain / count, x) - unit * per_channel(along / count, x)
+    ) * inverse_std
     own = core.stack([core.reduce_sum(dy * unit, axes), core.reduce_sum(dy, axes)])
     both = all_reduce(own, group=group) / place(group)[1] if mean_flag else own
     return core.cast(dx, x.dtype), *narrowed(tuple(core.unstack(both)), core.dtype_of(scale))

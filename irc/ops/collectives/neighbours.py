@@ -6,7 +6,7 @@ from irc import core, dims
 from irc.core import Tensor
 from irc.dims import Shape, Size
 from irc.distributed.exchange import NOBODY
-from irc.distributed.members import WORLD, Group, check_rank
+from irc.distributed.members import WORLD, Group, check_rank, place
 from irc.dtypes import DType
 from irc.errors import ArgumentError
 from irc.nn.checks import checked, shaped
@@ -51,6 +51,7 @@ def send(
 ) -> Tensor:
     """Send x to the Receive of the same tag. The result is x, and carries no gradient."""
     _check_ranks([dest_rank], group, "dest_rank")
+    place(group_back)
     return primitives.SEND(
         core.asarray(x), sr_tag=sr_tag, dest_rank=dest_rank, group_back=group_back, **within(group)
     )
@@ -69,12 +70,18 @@ def receive(
 ) -> Tensor:
     """The array from the Send of the same tag. x is not read; under vmap, it gives the batch."""
     _check_ranks([src_rank], group, "src_rank")
+    place(group_back)
     params = {"sr_tag": sr_tag, "src_rank": src_rank, "group_back": group_back, **within(group)}
     return primitives.RECEIVE(core.asarray(x), shape=shape, dtype=dtype, **params)
 
 
 def _exchange(
-    xs: Sequence[Tensor], to: Ints, sources: Ints, shapes: Sequence[Shape], dtype: DType, group: Group
+    xs: Sequence[Tensor],
+    to: Ints,
+    sources: Ints,
+    shapes: Sequence[Shape],
+    dtype: DType,
+    group: Group,
 ) -> list[Tensor]:
     _check_ranks([*to, *sources], group, "a rank")
     params = {"send_rank_ids": to, "recv_rank_ids": sources, **within(group)}
@@ -157,8 +164,7 @@ def _check_fits(inner: Shape, widths: Ints) -> None:
 
 
 def _add_exchanged(
-    total: Tensor, x: Tensor, sent: Sequence[Strip],
-    due: Sequence[Strip], group: Group
+    total: Tensor, x: Tensor, sent: Sequence[Strip], due: Sequence[Strip], group: Group
 ) -> Tensor:
     """Send windows of x, and add those that arrive to `total`."""
     pieces = _exchange(

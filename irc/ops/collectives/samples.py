@@ -7,6 +7,8 @@ from irc.ops.cases import Case, case, distinct, each, normal, positive
 _REDUCED = [case(distinct(2, 3), op=op) for op in ("sum", "max", "min", "prod")]
 _PERIODIC = {"send_rank_ids": (0,) * 8, "recv_rank_ids": (0,) * 8, "data_format": "NCHW"}
 _VERTICAL = (0, -1, -1, -1, 0, -1, -1, -1)
+_AVERAGED = {"dev_num": 2, "mean_flag": True}
+_WAYS_BACK: list[dict[str, object]] = [{}, {"group_back": (0,)}]
 _CHANNELS = normal(3), normal(3), normal(3), positive(3)
 
 
@@ -29,8 +31,11 @@ SAMPLES = {
     "_AllSwap": [case(normal(2, 3), np.array([6]), np.array([6]))],
     "Broadcast": [case((normal(2, 3), normal(2)), root_rank=0), case(normal(2), root_rank=0)],
     "_GetTensorSlice": [case(normal(2, 3), (1, 1), (1, -1))],
-    "Send": [case(normal(2, 3), sr_tag=0, dest_rank=-1)],
-    "Receive": [case(normal(2), sr_tag=0, src_rank=-1, shape=(2, 3), dtype="float32")],
+    "Send": [case(normal(2, 3), sr_tag=0, dest_rank=-1, **way) for way in _WAYS_BACK],
+    "Receive": [
+        case(normal(2), sr_tag=0, src_rank=-1, shape=(2, 3), dtype="float32", **way)
+        for way in _WAYS_BACK
+    ],
     "NeighborExchange": [
         case(
             (normal(2, 3), normal(2)),
@@ -39,7 +44,15 @@ SAMPLES = {
             recv_shapes=((3,),),
             send_shapes=((2, 3), (2,)),
             recv_type="float32",
-        )
+        ),
+        case(
+            (),
+            send_rank_ids=(),
+            recv_rank_ids=(-1,),
+            recv_shapes=((3,),),
+            send_shapes=(),
+            recv_type="float64",
+        ),
     ],
     "NeighborExchangeV2": _halos((1, 2, 0, 1), (2, 1, 1, 0), 2, 1, 3, 2),
     "NeighborExchangeV2Grad": _halos((2, 1, 1, 0), (1, 2, 0, 1), 2, 1, 6, 3),
@@ -48,9 +61,9 @@ SAMPLES = {
         case(normal(4, 3, 2), normal(4, 3, 2), *_CHANNELS[1:], mean_flag=flag)
         for flag in (True, False)
     ],
-    "_MirrorOperator": [case(normal(2, 3)), case(normal(2), dev_num=2, mean_flag=True)],
-    "_MirrorMiniStepOperator": _accumulating({}, {"do_mirror": True, "mean_flag": True}),
-    "_MirrorMicroStepOperator": _accumulating({}, {"mean_flag": True}),
+    "_MirrorOperator": [case(normal(2, 3)), case(normal(2), **_AVERAGED)],
+    "_MirrorMiniStepOperator": _accumulating({}, {"do_mirror": True, **_AVERAGED}),
+    "_MirrorMicroStepOperator": _accumulating({}, _AVERAGED),
     "_VirtualDiv": [case(normal(2, 3), divisor=4), case((normal(2), np.int32([1])))],
     **each("_VirtualAdd _VirtualAccuGrad", _accumulating({})),
     "_VirtualAssignAdd": _accumulating({}, {"group": (0,)}),
@@ -61,6 +74,6 @@ SAMPLES = {
         {},
     ),
     "_MicroStepAllGather": _accumulating(
-        {"do_mirror": True, "with_mirror_operator": True}, {"group": ""}
+        {"do_mirror": True, "with_mirror_operator": True, "mean_flag": True}, {"group": ""}
     ),
 }

@@ -237,7 +237,6 @@ def test_one_model_serves_every_size(name):
         (lambda: P.Einsum("ij->k")((X,)), "each output label"),
         (lambda: P.Mvlgamma(3)(np.ones(1)), "must be greater than"),
         (lambda: P.FakeQuantPerLayer(quant_delay=5)(X, -1.0, 1.0), "needs a count of steps"),
-        (lambda: P.Broadcast(1)((X,)), "one process"),
         (lambda: irc.to_onnx(P.Svd(), X), "Svd"),
     ],
 )
