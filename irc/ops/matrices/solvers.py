@@ -63,7 +63,7 @@ def matrix_solve_ls(matrix: Array, rhs: Array, l2: Array, *, fast: bool = True) 
     l2 = checked(single(l2, "l2"), "l2", kinds="iuf")
     if not fast:
         return la.least_squares(matrix, rhs)
-    a = core.cast(matrix, dtypes.join(matrix.dtype, dtypes.FLOAT64))
+    a = core.cast(matrix, dtypes.COMPLEX128 if core.is_complex(matrix) else dtypes.FLOAT64)
     is_wide = a.shape[-2] < a.shape[-1]
     gram = a @ la.adjoint(a) if is_wide else la.adjoint(a) @ a
     gram = gram + l2 * la.identity_like(gram)

@@ -55,7 +55,7 @@ def _grid(
     return nn.grid_through_zero(low, high, steps)
 
 
-def _refuse_delay(quant_delay: int) -> None:
+def refuse_delay(quant_delay: int) -> None:
     if quant_delay:
         raise UnsupportedError(
             "quant_delay needs a count of steps, which a pure function does not have: leave it "
@@ -78,7 +78,7 @@ def fake_quant_per_layer(
     training: bool = True,
 ) -> Tensor:
     """x rounded to the levels of one range. `ema` concerns whoever updates min and max."""
-    _refuse_delay(quant_delay if training else 0)
+    refuse_delay(quant_delay if training else 0)
     return nn.fake_quantize(x, _grid(x, min, max, None, num_bits, narrow_range, symmetric))
 
 
@@ -95,7 +95,7 @@ def fake_quant_per_layer_grad(
     narrow_range: bool = False,
 ) -> Tensor:
     """The gradient of FakeQuantPerLayer for x."""
-    _refuse_delay(quant_delay)
+    refuse_delay(quant_delay)
     return _passed(dout, x, _grid(x, min, max, None, num_bits, narrow_range, symmetric))
 
 
@@ -115,7 +115,7 @@ def fake_quant_per_channel(
     channel_axis: int = 1,
 ) -> Tensor:
     """FakeQuantPerLayer with a range for each channel. A vector's channels are its elements."""
-    _refuse_delay(quant_delay if training else 0)
+    refuse_delay(quant_delay if training else 0)
     return nn.fake_quantize(x, _grid(x, min, max, channel_axis, num_bits, narrow_range, symmetric))
 
 
@@ -133,7 +133,7 @@ def fake_quant_per_channel_grad(
     channel_axis: int = 1,
 ) -> Tensor:
     """The gradient of FakeQuantPerChannel for x."""
-    _refuse_delay(quant_delay)
+    refuse_delay(quant_delay)
     return _passed(dout, x, _grid(x, min, max, channel_axis, num_bits, narrow_range, symmetric))
 
 

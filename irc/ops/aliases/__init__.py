@@ -1,0 +1,1 @@
+"""Older and further names of operators that other families define."""

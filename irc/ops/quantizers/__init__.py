@@ -1,0 +1,1 @@
+"""Quantizers with learned or tracked ranges."""

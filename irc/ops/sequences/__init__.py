@@ -1,0 +1,1 @@
+"""Tuples, lists, dicts, strings and Python numbers."""

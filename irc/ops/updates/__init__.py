@@ -1,0 +1,1 @@
+"""Updates of parts of an array, and reductions over segments."""
