@@ -10,6 +10,12 @@ _NAMES = {
         ReLU6 ReLU6Grad ReLUV2 ReLUV3 ReluGrad ReluGradV2 SeLU SiLU SiLUGrad Sigmoid SigmoidGrad
         SoftShrink SoftShrinkGrad Softmax SoftmaxGrad Softplus SoftplusGrad Softsign Tanh TanhGrad
     """,
+    "aliases": """
+        AccumulateNV2 AddV2 BatchToSpace ConjugateTranspose ConvertToAdapterTensor ConvertToDynamic
+        ConvertToMsTensor DynamicResizeNearestNeighbor Expand FastGelu GatherV2
+        GpuConvertToDynamicShape IdentityN Pack SpaceToBatch SplitV TensorAdd TensorMove
+        array_reduce broadcast_shape distribute identity reshape shape
+    """,
     "arrays": """
         BatchToSpaceND BroadcastTo Concat ConcatOffset DType DepthToSpace Diag DiagPart
         DynamicBroadcastGradientArgs DynamicBroadcastTo DynamicShape ExpandDims Eye Fill FillV2
@@ -85,6 +91,10 @@ _NAMES = {
         ClipByNorm CountNonZero CumulativeLogsumexp CumulativeLogsumexpGrad EuclideanNorm LpNorm
         ReduceStd Renorm
     """,
+    "patches": """
+        Col2Im ExtractImagePatches ExtractImagePatchesGrad ExtractVolumePatches
+        ExtractVolumePatchesGrad Im2Col
+    """,
     "pooling": """
         AdaptiveAvgPool2D AdaptiveAvgPool2DGrad AdaptiveAvgPool3D AdaptiveAvgPool3DGrad
         AdaptiveMaxPool2D AdaptiveMaxPool2DGrad AdaptiveMaxPool3D AdaptiveMaxPool3DGrad AvgPool
@@ -96,6 +106,12 @@ _NAMES = {
         MaxPool3DWithArgmax MaxPoolGrad MaxPoolGradGrad MaxPoolGradGradWithArgmax MaxPoolGradV1
         MaxPoolGradWithArgmax MaxPoolGradWithArgmaxV2 MaxPoolV1 MaxPoolWithArgmax
         MaxPoolWithArgmaxV2 MaxUnpool2D MaxUnpool2DGrad MaxUnpool3D MaxUnpool3DGrad
+    """,
+    "quantizers": """
+        ActULQClampMaxGrad ActULQClampMinGrad ActsULQ ActsULQInputGrad
+        FakeLearnedScaleQuantPerChannel FakeLearnedScaleQuantPerChannelGrad
+        FakeLearnedScaleQuantPerLayer FakeLearnedScaleQuantPerLayerGrad MinMaxUpdatePerChannel
+        MinMaxUpdatePerLayer WtsARQ
     """,
     "recurrent": """
         BasicLSTMCell BasicLSTMCellCStateGrad BasicLSTMCellInputGrad BasicLSTMCellWeightGrad
@@ -118,6 +134,17 @@ _NAMES = {
         ResizeV2Grad ScaleAndTranslate ScaleAndTranslateGrad ScaleAndTranslateGradMotion
         UpsampleNearest3D UpsampleNearest3DGrad UpsampleTrilinear3D UpsampleTrilinear3DGrad
     """,
+    "sequences": """
+        InSequence ListAppend ListAppendAndInsertGrad ListInsert ListToTensor ScalarLog ScalarPow
+        ScalarToTensor ScalarUadd ScalarUsub SequenceAdd SequenceAddOffset SequenceCount
+        SequenceIndex SequenceMax SequenceMin SequenceMul SequenceSlice SequenceSliceGrad
+        SequenceZerosLike ShapeMulGrad TensorToList TensorToScalar TensorToTuple TupleToTensor
+        array_to_scalar bit_left_shift bit_right_shift bit_xor bool_and bool_not bool_or
+        dict_getitem list_equal list_getitem list_greater_equal list_greater_than list_le list_lt
+        list_setitem scalar_cast scalar_exp scalar_ne sequence_len shape_mul string_concat string_eq
+        string_ge string_getitem string_gt string_in string_le string_lt string_mul string_not
+        tuple_equal tuple_greater_equal tuple_greater_than tuple_le tuple_lt tuple_setitem
+    """,
     "special": """
         Angle BesselI0 BesselI0e BesselI1 BesselI1e BesselJ0 BesselJ1 BesselK0 BesselK0e BesselK1
         BesselK1e BesselY0 BesselY1 Betainc BetaincGradAB Digamma Erfinv Fmax Fmin Hypot Igamma
@@ -132,6 +159,12 @@ _NAMES = {
         FakeQuantPerChannel FakeQuantPerChannelGrad FakeQuantPerLayer FakeQuantPerLayerGrad
         FakeQuantWithMinMaxVars FakeQuantWithMinMaxVarsGradient FakeQuantWithMinMaxVarsPerChannel
         FakeQuantWithMinMaxVarsPerChannelGradient
+    """,
+    "updates": """
+        Fills IndexFill IndexPut InplaceAdd InplaceIndexAdd InplaceSub InplaceUpdate InplaceUpdateV2
+        MaskedScatter ScatterAddWithAxis SegmentMax SegmentMean SegmentMin SegmentSum
+        TensorCopySlices TensorScatterDiv TensorScatterMul TensorScatterMulGrad UnsortedSegmentProd
+        UnsortedSegmentProdGrad
     """,
 }
 FAMILY_OF = {name: family for family, names in _NAMES.items() for name in names.split()}
