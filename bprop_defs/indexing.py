@@ -97,12 +97,6 @@ def bprop_sparse_fill_empty_rows(indices, values, shape, default, out, dout):
     return F.zeros_like(indices), d_values, F.zeros_like(shape), d_default
 
 
-@bprops.register(P.SparseSegmentMean)
-def bprop_sparse_segment_mean(x, indices, ids, out, dout):
-    dx = P.SparseSegmentMeanGrad()(dout, indices, ids, x.shape[0])
-    return dx, F.zeros_like(indices), F.zeros_like(ids)
-
-
 @bprops.register(P.SparseSlice)
 def bprop_sparse_slice(indices, values, shape, start, size, out, dout):
     d_values = P.SparseSliceGrad()(dout[1], indices, start, out[0])

@@ -12,6 +12,8 @@ from irc.core.primitives.factorizations import (
     TRIDIAGONAL_SOLVE,
 )
 
+from .helpers import total_for
+
 
 def transposed(x):
     return F.swapaxes(x, -1, -2)
@@ -289,16 +291,12 @@ def get_bprop_cross(self):
     return bprop
 
 
-def for_padding(shares, padding_value):
-    return F.unbroadcast(F.reshape(F.sum(shares), F.shape(padding_value)), padding_value)
-
-
 @bprop_getters.register(P.MatrixDiagPartV3)
 def get_bprop_matrix_diag_part_v3(self):
     def bprop(x, k, padding_value, out, dout):
         dx = P.MatrixSetDiagV3(self.align)(F.zeros_like(x), dout, k)
         is_padding = P.MatrixDiagPartV3(self.align)(F.zeros(x.shape[-2:], "bool"), k, True)
-        return dx, F.zeros_like(k), for_padding(F.where(is_padding, dout, 0), padding_value)
+        return dx, F.zeros_like(k), total_for(padding_value, F.where(is_padding, dout, 0))
 
     return bprop
 
@@ -322,7 +320,7 @@ def get_bprop_matrix_set_diag_v3(self):
 def get_bprop_matrix_diag_v3(self):
     def bprop(x, k, rows, columns, padding_value, out, dout):
         rest, packed = apart(dout, k, self.align)
-        return packed, *F.zeros_like((k, rows, columns)), for_padding(rest, padding_value)
+        return packed, *F.zeros_like((k, rows, columns)), total_for(padding_value, rest)
 
     return bprop
 

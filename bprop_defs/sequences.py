@@ -5,6 +5,7 @@ from irc import functional as F
 from irc import ops as P
 
 from .elementwise import bprop_flat, bprop_flat_in_both, bprop_identity, bprop_pow
+from .helpers import attains
 
 for name in "sequence_len bool_not string_not".split():
     bprops.register(getattr(P, name))(bprop_flat)
@@ -85,7 +86,7 @@ def bprop_sequence_slice(items, start, stop, step, out, dout):
 @bprops.register(P.SequenceMin)
 def bprop_sequence_extreme(items, out, dout):
     values = F.stack(items)
-    first = F.argmax(F.cast((values == out) | (values != values), "int64"))
+    first = F.argmax(F.cast(attains(values, out), "int64"))
     return ([F.unbroadcast(F.where(first == k, dout, 0), x) for k, x in enumerate(items)],)
 
 

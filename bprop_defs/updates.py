@@ -8,21 +8,18 @@ from irc import bprop_getters, bprops
 from irc import functional as F
 from irc import ops as P
 
-
-def for_single(shares, value):
-    """The gradient of one value that was put in many places."""
-    return F.unbroadcast(F.reshape(F.sum(shares), F.shape(value)), value)
+from .helpers import attains, total_for
 
 
 @bprops.register(P.Fills)
 def bprop_fills(x, value, out, dout):
-    return F.zeros_like(x), for_single(dout, value)
+    return F.zeros_like(x), total_for(value, dout)
 
 
 @bprops.register(P.IndexFill)
 def bprop_index_fill(x, dim, index, value, out, dout):
     is_filled = P.IndexFill()(F.zeros(x.shape, "bool"), dim, index, True)
-    d_value = for_single(F.where(is_filled, dout, 0), value)
+    d_value = total_for(value, F.where(is_filled, dout, 0))
     return F.where(is_filled, 0, dout), F.zeros_like(dim), F.zeros_like(index), d_value
 
 
@@ -140,7 +137,7 @@ def bprop_segment_mean(x, ids, out, dout):
 @bprops.register(P.SegmentMax)
 @bprops.register(P.SegmentMin)
 def bprop_segment_extreme(x, ids, out, dout):
-    return shared(dout, ids, (x == F.take(out, ids)) | (x != x))
+    return shared(dout, ids, attains(x, F.take(out, ids)))
 
 
 @bprops.register(P.UnsortedSegmentProd)

@@ -14,6 +14,9 @@ if TYPE_CHECKING:
     from typing import Any
 
 _HOMES = {
+    "COOTensor": "irc.nn.sparse_values",
+    "CSRTensor": "irc.nn.sparse_values",
+    "MapTensor": "irc.nn.sparse_values",
     "Program": "irc.runtime.program",
     "Spec": "irc.core.spec",
     "Trainer": "irc.training.trainer",

@@ -58,6 +58,8 @@ def _run(verifier: Verifier, names: tuple[str, ...], whole_library: bool) -> int
     for verdict in verdicts:
         if verdict.fault:
             click.echo(verdict.fault + "\n")
+        elif verdict.is_missing:
+            click.echo(f"{verdict.name}: not checked: irc lacks this kernel")
         elif verdict.convention:
             click.echo(f"{verdict.name}: a convention, checked for linearity: {verdict.convention}")
         for branch in verdict.unreached:
@@ -67,6 +69,6 @@ def _run(verifier: Verifier, names: tuple[str, ...], whole_library: bool) -> int
     failed = [verdict.name for verdict in verdicts if verdict.fault]
     samples = sum(verdict.samples for verdict in verdicts)
     listed = f": {', '.join(failed)}" if failed else ""
-    passed = len(verdicts) - len(failed)
+    passed = sum(not verdict.fault and not verdict.is_missing for verdict in verdicts)
     click.echo(f"{passed} verified on {samples} samples, {len(failed)} failed{listed}")
     return int(bool(failed))

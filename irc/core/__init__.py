@@ -90,7 +90,6 @@ from irc.core.primitives.elementwise import (
     widen,
 )
 from irc.core.primitives.indexing import (
-    RowTensor,
     argsort,
     as_indices,
     flat_positions,
@@ -163,5 +162,6 @@ from irc.core.primitives.shapes import (
     zeros_like,
 )
 from irc.core.reverse import pullback
+from irc.core.sparse import RowTensor
 from irc.core.subscripts import getitem, setitem
 from irc.core.tensor import Array, Tensor

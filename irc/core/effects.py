@@ -6,6 +6,7 @@
 | CHECK      | no                     | yes                  | yes                 |
 | RANDOM     | no                     | no                   | yes                 |
 | COLLECTIVE | no                     | no                   | no                  |
+| OUTPUT     | no                     | no                   | no                  |
 
 A check may stop the program. It waits for run time, since its branch may never be taken, and what
 it guards must read its result. Control flow has the union of its regions' effects.
@@ -23,6 +24,7 @@ class Effect(enum.Flag):
     RANDOM = 2
     COLLECTIVE = 4
     PAIRED = 8  # beside COLLECTIVE: only two processes meet, and each runs code of its own
+    OUTPUT = 16  # it reports a value to the user
 
     @property
     def is_repeatable(self) -> bool:
@@ -32,7 +34,7 @@ class Effect(enum.Flag):
     @property
     def is_kept(self) -> bool:
         """Whether it must run, in its turn, even if nothing reads its results."""
-        return self is not Effect.PURE and Effect.COLLECTIVE in self
+        return self is not Effect.PURE and (Effect.COLLECTIVE in self or Effect.OUTPUT in self)
 
 
 def union(effects: Iterable[Effect]) -> Effect:

@@ -16,9 +16,9 @@ from irc.core.effects import Effect
 from irc.core.primitive import ALIAS, alias, is_symbolic_zero, symbolic_zero
 from irc.core.primitives.convert import asarray, cast, dtype_of, is_array, is_numeric
 from irc.core.primitives.elementwise import add, stop_gradient, where
-from irc.core.primitives.indexing import RowTensor
 from irc.core.primitives.shapes import BROADCAST, reshape, zeros_like
 from irc.core.scope import Scope
+from irc.core.sparse import RowTensor
 from irc.core.tensor import Array, Equation, Tensor
 from irc.dtypes import is_inexact
 from irc.errors import GradientError, UndecidedError
@@ -79,7 +79,7 @@ def cotangents(
 
 def _shares_floats(equation: Equation) -> bool:
     """Whether it is a collective through which another process's derivative may flow."""
-    if not equation.effect.is_kept:
+    if Effect.COLLECTIVE not in equation.effect:
         return False
     has_regions = isinstance(equation.primitive, HigherOrder)
     return has_regions or any(is_inexact(x.dtype) for x in (*equation.inputs, *equation.outputs))
@@ -97,7 +97,7 @@ def _active(equations: Sequence[Equation], inputs: Sequence[Tensor]) -> set[Tens
     """The tensors that vary smoothly with the inputs, of this process or of another."""
     active = {x for x in inputs if is_inexact(x.dtype)}
     for equation in equations:
-        varies = not active.isdisjoint(equation.inputs) or equation.effect.is_kept
+        varies = not active.isdisjoint(equation.inputs) or _shares_floats(equation)
         if varies and equation.primitive.name != "StopGradient":
             active.update(y for y in equation.outputs if is_inexact(y.dtype))
     return active

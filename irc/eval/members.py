@@ -15,6 +15,7 @@ from irc.errors import ArgumentError, UnsupportedError, did_you_mean
 from irc.eval import scalars, sequences
 from irc.eval.branches import describe
 from irc.eval.values import check_length, decide, is_symbolic, items_of
+from irc.nn.sparse_values import COOTensor, CSRTensor, MapTensor
 from irc.ops.base import Attributes, Operator
 
 Table = dict[str, Callable[[Any], Any]]
@@ -76,8 +77,12 @@ _NUMBER: Table = {
     "dtype": core.dtype_of,
     "size": lambda x: math.prod(core.shape(x)),
 }
+_SPARSE = "indices values shape dtype ndim T to_dense with_values"
 _TABLES: list[tuple[Any, Table]] = [
     (core.RowTensor, _NUMBER | _own("indices values dense_shape shape dtype ndim")),
+    (COOTensor, _ANY | _own(f"{_SPARSE} to_csr")),
+    (CSRTensor, _ANY | _own(f"{_SPARSE} indptr to_coo")),
+    (MapTensor, _ANY | _own("keys values default_value key_dtype value_shape get put")),
     (core.Tensor, _NUMBER | _SIZED),
     (int | float | complex, _NUMBER | _own("real imag conjugate")),
     (Dim, _NUMBER),

@@ -26,7 +26,9 @@ from irc.core.repeats import Kind, Repeat
 from irc.core.tensor import NDArray, Type
 from irc.errors import ArgumentError
 
-Seed = Annotated[int, "seed"]  # an operator's attribute; where all are 0, it is unseeded
+Seed = Annotated[
+    int, "seed"
+]  # an operator's attribute; where all have their default, it is unseeded
 Step = Array  # None, the user's integer, or the pair that `Draws.next` makes of it and a salt
 
 _WORD = np.dtype("uint32")

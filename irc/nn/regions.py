@@ -126,14 +126,20 @@ def position_sensitive_means(x: Tensor, boxes: Boxes, bins: int) -> Tensor:
 
     The boxes hold integers, and their ends are exclusive.
     """
+    top, bottom = _bin_edges(boxes.top, boxes.bottom, x.shape[2], bins, 2)
+    left, right = _bin_edges(boxes.left, boxes.right, x.shape[3], bins, 3)
+    rectangles = Boxes(core.expand_dims(boxes.image, (1, 2, 3)), top, left, bottom, right)
+    return rectangle_means(x, rectangles, core.reshape(core.arange(x.shape[1]), (-1, bins, bins)))
+
+
+def rectangle_means(x: Tensor, boxes: Boxes, channel: Tensor) -> Tensor:
+    """The float64 mean of a channel over each box, or 0 if it is empty. The integers broadcast."""
     batch, channels, height, width = x.shape
-    top, bottom = _bin_edges(boxes.top, boxes.bottom, height, bins, 2)
-    left, right = _bin_edges(boxes.left, boxes.right, width, bins, 3)
+    image, top, left, bottom, right = boxes
     # A bin's sum is four entries of the running sums; float64 keeps their difference accurate.
     sums = core.cumsum(core.cumsum(core.cast(x, "float64"), 2), 3)
     sums = core.reshape(core.pad(sums, [(0, 0), (0, 0), (1, 0), (1, 0)]), -1)
-    image = core.expand_dims(core.take(core.arange(batch), boxes.image), (1, 2, 3))
-    plane = image * channels + core.reshape(core.arange(channels), (-1, bins, bins))
+    plane = core.take(core.arange(batch), image) * channels + channel
 
     def above(row: Tensor, column: Tensor) -> Tensor:
         return core.take(sums, (plane * (height + 1) + row) * (width + 1) + column)

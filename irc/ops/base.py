@@ -71,7 +71,7 @@ class Operator:
         self.attributes = {key: self.checked(key, value) for key, value in values.items()}
         self.stream = 0
         if self.is_random:
-            self.draws = Draws(any(self.attributes[key] for key in self.seeds))
+            self.draws = Draws(any(self.attributes[k] != self.defaults[k] for k in self.seeds))
 
     @classmethod
     def required(cls) -> set[str]:

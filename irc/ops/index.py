@@ -37,6 +37,15 @@ _NAMES = {
         Conv3DBackpropInput Conv3DTranspose DepthwiseConv2dNative
         DepthwiseConv2dNativeBackpropFilter DepthwiseConv2dNativeBackpropInput
     """,
+    "devices": """
+        CheckNumerics DSDGrad DSDMatmul HistogramSummary ImageSummary InsertGradientOf MatmulDDS
+        MatmulDDSGrad NPUAllocFloatStatus NPUClearFloatStatus NPUGetFloatStatus
+        ParallelResizeBilinear ParallelResizeBilinearGrad PsROIPooling PsROIPoolingGrad
+        ScalarSummary TensorSummary _DynamicLossScale embed
+    """,
+    "draws": """
+        Bernoulli LogNormalReverse ParameterizedTruncatedNormal ParameterizedTruncatedNormalGrad
+    """,
     "dropout": """
         Dropout Dropout2D Dropout3D DropoutDoMask DropoutGenMask DropoutGrad
     """,
@@ -57,10 +66,9 @@ _NAMES = {
         EmbeddingLookup Gather GatherD GatherDGrad GatherDGradV2 GatherNd IndexAdd MaskedSelect
         MaskedSelectGrad NonZero ScatterAdd ScatterMax ScatterMin ScatterNd ScatterNdAdd
         ScatterNdSub ScatterNdUpdate ScatterNonAliasingAdd ScatterSub ScatterUpdate
-        SparseFillEmptyRows SparseFillEmptyRowsGrad SparseGatherV2 SparseSegmentMean
-        SparseSegmentMeanGrad SparseSlice SparseSliceGrad TensorScatterAdd TensorScatterElements
-        TensorScatterMax TensorScatterMin TensorScatterSub TensorScatterUpdate UnsortedSegmentMax
-        UnsortedSegmentMin UnsortedSegmentSum
+        SparseFillEmptyRows SparseFillEmptyRowsGrad SparseGatherV2 SparseSlice SparseSliceGrad
+        TensorScatterAdd TensorScatterElements TensorScatterMax TensorScatterMin TensorScatterSub
+        TensorScatterUpdate UnsortedSegmentMax UnsortedSegmentMin UnsortedSegmentSum
     """,
     "linalg": """
         BatchMatMul Cdist CdistGrad Cholesky CholeskyGrad Einsum EinsumGrad FFTWithSize IOU IOUGrad
@@ -144,6 +152,19 @@ _NAMES = {
         list_setitem scalar_cast scalar_exp scalar_ne sequence_len shape_mul string_concat string_eq
         string_ge string_getitem string_gt string_in string_le string_lt string_mul string_not
         tuple_equal tuple_greater_equal tuple_greater_than tuple_le tuple_lt tuple_setitem
+    """,
+    "sparse": """
+        COO2CSR COOTensorGetDenseShape COOTensorGetIndices COOTensorGetValues CSR2COO CSRDiv CSRMV
+        CSRMul CSRReduceSum CSRSparseMatrixToDense CSRSparseMatrixToSparseTensor
+        CSRTensorGetDenseShape CSRTensorGetIndices CSRTensorGetIndptr CSRTensorGetValues Coalesce
+        DenseToCSRSparseMatrix ListDiff MakeCOOTensor MakeCSRTensor MapTensorGet MapTensorGetGrad
+        RaggedTensorToSparse SparseAdd SparseAddGrad SparseDenseCwiseAdd SparseDenseCwiseDiv
+        SparseDenseCwiseMul SparseMatrixTranspose SparseReorder SparseSegmentMean
+        SparseSegmentMeanGrad SparseSegmentMeanWithNumSegments SparseSegmentSqrtN
+        SparseSegmentSqrtNGrad SparseSegmentSqrtNWithNumSegments SparseSegmentSum
+        SparseSegmentSumGrad SparseSegmentSumWithNumSegments SparseSoftmax SparseSoftmaxGrad
+        SparseTensorDenseAdd SparseTensorDenseMatmul SparseTensorToCSRSparseMatrix SparseToDense
+        SparseToDenseV2 Sspaddmm
     """,
     "special": """
         Angle BesselI0 BesselI0e BesselI1 BesselI1e BesselJ0 BesselJ1 BesselK0 BesselK0e BesselK1

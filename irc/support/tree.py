@@ -1,12 +1,37 @@
-"""Nested tuples, lists and dicts as a structure and a flat list of leaves."""
+"""Nested tuples, lists, dicts and registered classes as a structure and a flat list of leaves."""
 
 from collections.abc import Callable, Iterable, Iterator
-from typing import Any
+from typing import Any, NamedTuple
 
 from irc.errors import ArgumentError
 
-# None for a leaf, else (container type, dict keys or None, the children's structures).
+# None for a leaf, else (container type, keys, the children's structures). The keys are a dict's,
+# the values of a registered class's static attributes, or None.
 Structure = tuple[type, tuple[Any, ...] | None, tuple[Any, ...]] | None
+
+
+class _Layout(NamedTuple):
+    pattern: tuple[str, ...]
+    children: tuple[str, ...]
+    static: tuple[str, ...]
+
+
+_REGISTERED: dict[type, _Layout] = {}
+
+
+def register(
+    kind: type, *, values: tuple[str, ...], pattern: tuple[str, ...], static: tuple[str, ...] = ()
+) -> None:
+    """Make a class a container, by the names of its attributes. Rebuilding one skips `__init__`.
+
+    `values` and `pattern` hold one leaf each. The pattern says where the values are, as a sparse
+    array's indices do, so a derivative shares it. `static` attributes are part of the structure.
+    """
+    _REGISTERED[kind] = _Layout(pattern, pattern + values, static)
+
+
+def _read(node: Any, names: tuple[str, ...]) -> tuple[Any, ...]:
+    return tuple(getattr(node, name) for name in names)
 
 
 def flatten(tree: Any) -> tuple[list[Any], Structure]:
@@ -20,6 +45,9 @@ def _collect(node: Any, found: list[Any]) -> Structure:
         return (type(node), None, tuple([_collect(child, found) for child in node]))
     if isinstance(node, dict):
         return (dict, tuple(node), tuple([_collect(child, found) for child in node.values()]))
+    if layout := _REGISTERED.get(type(node)):
+        found += _read(node, layout.children)
+        return (type(node), _read(node, layout.static), (None,) * len(layout.children))
     found.append(node)
     return None
 
@@ -37,9 +65,23 @@ def _build(structure: Structure, values: Iterator[Any]) -> Any:
         return next(values)
     kind, keys, children = structure
     items = [_build(child, values) for child in children]
-    if keys is not None:
+    if keys is None:
+        return kind(*items) if hasattr(kind, "_fields") else kind(items)
+    if kind is dict:
         return dict(zip(keys, items, strict=True))
-    return kind(*items) if hasattr(kind, "_fields") else kind(items)
+    node: object = object.__new__(kind)
+    names = _REGISTERED[kind].children + _REGISTERED[kind].static
+    vars(node).update(zip(names, (*items, *keys), strict=True))
+    return node
+
+
+def pattern_mask(structure: Structure) -> list[bool]:
+    """For each leaf, whether it is part of a registered class's pattern."""
+    if structure is None:
+        return [False]
+    if layout := _REGISTERED.get(structure[0]):
+        return [name in layout.pattern for name in layout.children]
+    return [is_pattern for child in structure[2] for is_pattern in pattern_mask(child)]
 
 
 def map_leaves(function: Callable[[Any], Any], tree: Any) -> Any:
@@ -71,9 +113,10 @@ def flatten_as(structure: Structure, tree: Any, what: str, *, spread: bool = Fal
     pending = [(structure, tree)]
     while pending:
         part, node = pending.pop()
-        if not isinstance(node, tuple | list | dict) and (part is None or spread):
+        is_leaf = not isinstance(node, tuple | list | dict) and type(node) not in _REGISTERED
+        if is_leaf and (part is None or spread):
             found += [node] * count(part)
-        elif part is not None and (items := _items_as(part[1], len(part[2]), node)) is not None:
+        elif part is not None and (items := _items_as(*part, node)) is not None:
             pending += reversed(list(zip(part[2], items, strict=True)))
         else:
             raise ArgumentError(
@@ -83,9 +126,14 @@ def flatten_as(structure: Structure, tree: Any, what: str, *, spread: bool = Fal
     return found
 
 
-def _items_as(keys: tuple[Any, ...] | None, length: int, node: Any) -> Any:
-    """The items of a container that has these keys, or none, and this length; else None."""
-    if not isinstance(node, tuple | list if keys is None else dict) or len(node) != length:
+def _items_as(
+    kind: type, keys: tuple[Any, ...] | None, children: tuple[Any, ...], node: Any
+) -> Any:
+    """The items of a container that has these keys, or none, and as many children; else None."""
+    if layout := _REGISTERED.get(kind):
+        fits = type(node) is kind and _read(node, layout.static) == keys
+        return _read(node, layout.children) if fits else None
+    if not isinstance(node, tuple | list if keys is None else dict) or len(node) != len(children):
         return None
     if keys is None:
         return node

@@ -1,7 +1,7 @@
 """The transforms as users call them, with JAX's names and conventions."""
 
 import math
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from typing import Any
 
 import numpy as np
@@ -11,7 +11,7 @@ from irc.core import repeats, user_code
 from irc.core.control.protocol import Batched
 from irc.core.graph import replay
 from irc.core.primitive import alias, symbolic_zero
-from irc.core.primitives.convert import at_boundary, unwrap
+from irc.core.primitives.convert import at_boundary, unwrap, wrap
 from irc.core.repeats import Kind, Repeat
 from irc.core.reverse import cotangents, or_zeros
 from irc.core.scope import Scope
@@ -60,18 +60,33 @@ def _is_symbolic(values: Any) -> bool:
     return any(isinstance(x, Tensor) and x.value is None for x in tree.leaves(values))
 
 
+def _varying_leaves(value: Any) -> list[Any]:
+    """The leaves but None and the patterns of sparse values, which a derivative shares."""
+    leaves, structure = tree.flatten(value)
+    pairs = zip(leaves, tree.pattern_mask(structure), strict=True)
+    return [leaf for leaf, is_pattern in pairs if leaf is not None and not is_pattern]
+
+
+def _with_varying(template: Any, values: Iterable[Any]) -> Any:
+    """The template with others in the place of its `_varying_leaves`."""
+    (leaves, structure), remaining = tree.flatten(template), iter(values)
+    pairs = zip(leaves, tree.pattern_mask(structure), strict=True)
+    kept = (leaf if leaf is None or is_pattern else next(remaining) for leaf, is_pattern in pairs)
+    return tree.unflatten(structure, kept)
+
+
 def _varied(primals: Any, what: str) -> tuple[list[Tensor], Any]:
     """Tensors to differentiate with respect to, and the primals with them in place."""
-    leaves, structure = tree.flatten(primals)
+    leaves = _varying_leaves(primals)
     for leaf in leaves:
-        if leaf is not None and not (core.is_numeric(leaf) and is_inexact(core.dtype_of(leaf))):
+        if not (core.is_numeric(leaf) and is_inexact(core.dtype_of(leaf))):
             kind = core.dtype_of(leaf) if core.is_numeric(leaf) else type(leaf).__name__
             raise GradientError(
                 f"{what} is {kind}, which has no gradient: only floats and complex numbers do. "
                 "Convert it, or leave it out of the differentiated arguments"
             )
-    args = [None if leaf is None else alias(core.asarray(leaf)) for leaf in leaves]
-    return [x for x in args if x is not None], tree.unflatten(structure, args)
+    inputs = [alias(core.asarray(leaf)) for leaf in leaves]
+    return inputs, _with_varying(wrap(primals), inputs)
 
 
 def _as_tensors(result: Any) -> Any:
@@ -142,7 +157,7 @@ def _gradient(
         loss, aux = _differentiated(partial, [primal], has_aux)
         _check_loss(loss)
         found = cotangents([loss], [core.ones_like(loss)], inputs, Rules(rules))
-        return finish(loss, aux, tree.filled(selected, or_zeros(found, inputs)))
+        return finish(loss, aux, _with_varying(selected, or_zeros(found, inputs)))
 
     return _transformed("grad", f, body)
 
@@ -167,10 +182,16 @@ def value_and_grad(
 def _matched(template: Any, given: Any, what: str) -> tuple[list[Tensor], list[Tensor | None]]:
     """The template's tensors, and for each the given tangent or cotangent, checked."""
     leaves, structure = tree.flatten(template)
-    pairs = zip(leaves, tree.flatten_as(structure, given, what), strict=True)
+    values = tree.flatten_as(structure, given, what)
     tensors, found = [], []
-    for x, value in pairs:
-        if isinstance(x, Tensor):
+    for x, value, is_pattern in zip(leaves, values, tree.pattern_mask(structure), strict=True):
+        if is_pattern:
+            own, other = core.asarray(x).value, core.asarray(value).value
+            if own is not None and other is not None and not np.array_equal(own, other):
+                raise ArgumentError(
+                    f"{what} needs the indices of its sparse value: use with_values"
+                )
+        elif isinstance(x, Tensor):
             is_used = value is not None and is_inexact(x.dtype)
             if is_used and dims.shapes_differ(core.shape(value), x.shape):
                 raise ArgumentError(
@@ -201,7 +222,7 @@ def vjp(f: Function, *primals: Any, has_aux: bool = False, rules: Folders = None
         with Scope() as backward:
             outputs, seeds = _matched(out, cotangent, "the cotangent")
             flat = or_zeros(cotangents(outputs, seeds, inputs, library, effects), inputs)
-            found = _realized(tree.filled(primals, flat), backward, dict(known))
+            found = _realized(_with_varying(primals, flat), backward, dict(known))
         return found if _is_traced(primals, cotangent) else unwrap(found, (primals, cotangent))
 
     if not _is_traced(primals):
@@ -242,9 +263,9 @@ def jvp(
         inputs, varied = _varied(primals, "a primal")
         _, directions = _matched(varied, tangents, "the tangent")
         out, aux = _differentiated(f, varied, has_aux)
-        outputs = [y for y in tree.leaves(out) if isinstance(y, Tensor)]
-        pushed = iter(_pushed(outputs, inputs, directions, Rules(rules)))
-        tangent = tree.map_leaves(lambda y: next(pushed) if isinstance(y, Tensor) else None, out)
+        arrays = tree.map_leaves(lambda y: y if isinstance(y, Tensor) else None, out)
+        pushed = _pushed(_varying_leaves(arrays), inputs, directions, Rules(rules))
+        tangent = _with_varying(arrays, pushed)
         return (out, tangent, aux) if has_aux else (out, tangent)
 
     return _transformed("jvp", f, body)(primals, tangents)
@@ -274,7 +295,9 @@ def jacobian(
                 [True],
             )
             pairs = zip(rows, inputs, strict=True)
-            return tree.filled(selected, [core.reshape(row, y.shape + x.shape) for row, x in pairs])
+            return _with_varying(
+                selected, [core.reshape(row, y.shape + x.shape) for row, x in pairs]
+            )
 
         found = tree.map_leaves(blocks, out)
         return (found, aux) if has_aux else found

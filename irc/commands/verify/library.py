@@ -21,6 +21,7 @@ from irc.frontend.registry import Registration
 from irc.mindir.reader import read
 from irc.ops.base import Operator, operators
 from irc.ops.cases import Case, case, normal, positive, uniform
+from irc.ops.devices.missing import MISSING_KERNELS
 from irc.ops.samples import samples_of
 from irc.support import tree
 from irc.support.rule_files import rule_file, ruled_operators
@@ -34,6 +35,7 @@ class Verdict:
     samples: int = 0
     fault: str | None = None
     convention: str | None = None
+    is_missing: bool = False  # irc lacks the operator's kernel, so nothing could be checked
     unreached: list[str] = field(default_factory=list)  # the branches that no sample ran
 
 
@@ -52,6 +54,8 @@ class Verifier:
         return ruled_operators(self.folder)
 
     def verify(self, name: str) -> Verdict:
+        if name in MISSING_KERNELS:
+            return Verdict(name, is_missing=True)
         source = self.sources.get(name)
         verdict = Verdict(name, convention=source.convention if source else None)
         path = rule_file(self.folder, name)

@@ -35,6 +35,10 @@ def _is_precise(value: Any) -> bool:
     return core.is_array(value) and value.dtype in (dtypes.FLOAT64, dtypes.COMPLEX128)
 
 
+def _as_array(result: Any) -> Any:
+    return np.array(result) if type(result) is float else result
+
+
 class Subject:
     """Without a `rule`, the pullback is autodiff's, with the rule files in `rules` first."""
 
@@ -55,14 +59,15 @@ class Subject:
         return tree.unflatten(self.structure, map(given.get, itertools.count(), self.leaves))
 
     def forward(self, *xs: Any) -> list[Any]:
-        return list(filter(_is_precise, tree.leaves(self.operator()(*self.arguments(xs)))))
+        results = map(_as_array, tree.leaves(self.operator()(*self.arguments(xs))))
+        return list(filter(_is_precise, results))
 
     def pull(self, xs: Sequence[Any], douts: Sequence[Any]) -> list[Any]:
         if self.rule is None:
             return list(vjp(self.forward, *xs, rules=self.rules)[1](list(douts)))
         op, args, remaining = self.operator(), self.arguments(xs), iter(douts)
         out = op(*args)
-        results, structure = tree.flatten(out)
+        results, structure = tree.flatten(tree.map_leaves(_as_array, out))
         if all(map(_is_precise, xs)):
             self._results = list(map(_is_precise, results))
         pairs = zip(results, self._results, strict=True)

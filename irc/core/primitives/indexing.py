@@ -10,13 +10,12 @@ import numpy as np
 
 from irc import dims, dtypes
 from irc.core.primitive import Emitter, Primitive, Wire
-from irc.core.primitives.convert import Convertible, asarray, cast, promote
+from irc.core.primitives.convert import asarray, cast, promote
 from irc.core.primitives.elementwise import equal, greater_equal, less, logical_and, maximum, where
 from irc.core.primitives.shapes import (
     arange,
     as_shape,
     broadcast_to,
-    concat,
     expand_dims,
     full,
     iota,
@@ -264,43 +263,3 @@ def flat_positions(coordinates: list[Array], shape: Shape) -> Array:
         inside = logical_and(inside, logical_and(greater_equal(index, 0), less(index, size)))
         position = position * size + index
     return where(inside, position, maximum(math.prod(shape), 1))
-
-
-class RowTensor(Convertible):
-    """A row-sparse gradient: `values` summed into the rows `indices` of zeros of `dense_shape`.
-
-    Rows outside the array are dropped. `np.asarray` gives the dense array.
-    """
-
-    def __init__(self, indices: Array, values: Array, dense_shape: Any) -> None:
-        self._indices, self._values = as_indices(indices), asarray(values)
-        self.dense_shape = self.shape = as_shape(dense_shape)
-        self.dtype, self.ndim = self._values.dtype, len(self.shape)
-
-    @property
-    def indices(self) -> Array:
-        return self._indices if self._indices.value is None else self._indices.value
-
-    @property
-    def values(self) -> Array:
-        return self._values if self._values.value is None else self._values.value
-
-    def dense(self) -> Tensor:
-        count = math.prod(self._indices.shape)
-        rows = reshape(self._values, (count, *self.shape[1:]))
-        return segment_sum(rows, reshape(self._indices, count), self.shape[0])
-
-    def joined(self, other: "RowTensor") -> "RowTensor":
-        """The sum of two gradients of one array, still sparse."""
-        indices = [reshape(part._indices, math.prod(part._indices.shape)) for part in (self, other)]
-        values = [
-            reshape(part._values, (*flat.shape, *self.shape[1:]))
-            for part, flat in zip((self, other), indices, strict=True)
-        ]
-        return RowTensor(concat(indices), concat(values), self.shape)
-
-    def __array__(self, dtype: Any = None, copy: bool | None = None) -> NDArray:
-        return np.array(self.dense().concrete(), dtype)
-
-    def __repr__(self) -> str:
-        return f"RowTensor({self.indices!r}, {self.values!r}, {self.shape})"

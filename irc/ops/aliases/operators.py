@@ -58,7 +58,9 @@ def old_fast_gelu(x: Tensor) -> Tensor:
 
 
 @operator("DynamicResizeNearestNeighbor")
-def dynamic_resize_nearest_neighbor(x: Tensor, size: Shape, *, align_corners: bool = False) -> Tensor:
+def dynamic_resize_nearest_neighbor(
+    x: Tensor, size: Shape, *, align_corners: bool = False
+) -> Tensor:
     """ResizeNearestNeighbor with the size as an input."""
     size = sizes_of(size, 2, "the size")
     return resize_nearest_neighbor_v2(x, size, align_corners=align_corners, data_format="NCHW")
@@ -74,7 +76,9 @@ def square_space_to_batch(x: Tensor, *, block_size: int, paddings: Widths) -> Te
 @operator("BatchToSpace", block_size=positive, crops=width_pairs)
 def square_batch_to_space(x: Tensor, *, block_size: int, crops: Widths) -> Tensor:
     """The inverse of SpaceToBatch."""
-    return batch_to_space(checked(x, "x", rank=4), block_shape=(block_size, block_size), crops=crops)
+    return batch_to_space(
+        checked(x, "x", rank=4), block_shape=(block_size, block_size), crops=crops
+    )
 
 
 @operator("SplitV", size_splits=ints(least=-1), num_split=positive)

@@ -8,7 +8,6 @@ _ROWS = np.array([0, 2, 0, -1])
 _POINTS = np.array([[0, 1], [2, -1], [0, 1]])
 _MASK = np.array([True, False, True])
 _ENTRIES = np.array([[0, 1], [0, 3], [2, 0], [3, 2]])
-_IDS = np.array([0, 0, 2, 2])
 
 SAMPLES = {
     "Gather": [
@@ -54,8 +53,6 @@ SAMPLES = {
     ),
     "SparseFillEmptyRows": [case(_ENTRIES[::-1], normal(4), np.array([5, 4]), normal())],
     "SparseFillEmptyRowsGrad": [case(np.array([0, 3, 1]), normal(5))],
-    "SparseSegmentMean": [case(normal(3, 2), _ROWS, _IDS)],
-    "SparseSegmentMeanGrad": [case(normal(3, 2), _ROWS, _IDS, 3)],
     "SparseSlice": [
         case(_ENTRIES, normal(4), np.array([4, 4]), np.array([0, 1]), np.array([9, 2]))
     ],

@@ -50,36 +50,6 @@ def sparse_fill_empty_rows_grad(reverse_index_map: Array, dy: Array) -> tuple[Ar
     return core.take(dy, places), core.reduce_sum(core.where(filled, dy, 0))
 
 
-def _segments(indices: Array, segment_ids: Array) -> tuple[Array, Array]:
-    indices = core.as_indices(checked(indices, "indices", rank=1))
-    ids = core.as_indices(shaped(segment_ids, indices.shape, "segment_ids"))
-    return indices, _not_negative(ids, "a segment id")
-
-
-def _per_member(totals: Array, ids: Array) -> Array:
-    members = core.index_add(ids, core.ones_like(ids), totals.shape[0])
-    return totals / core.expand_dims(core.maximum(members, 1), range(1, totals.ndim))
-
-
-@operator("SparseSegmentMean")
-def sparse_segment_mean(x: Array, indices: Array, segment_ids: Array) -> Array:
-    """The mean of the rows x[indices] with each id up to the largest; zeros if there is none."""
-    x = checked(x, "x", min_rank=1, kinds="f")
-    indices, ids = _segments(indices, segment_ids)
-    count = core.as_size(core.reduce_max(core.pad(ids + 1, [(1, 0)])))
-    totals = core.index_add(ids, core.take(core.widen(x), indices), count)
-    return core.cast(_per_member(totals, ids), x.dtype)
-
-
-@operator("SparseSegmentMeanGrad")
-def sparse_segment_mean_grad(dy: Array, indices: Array, segment_ids: Array, rows: Any) -> Array:
-    """The gradient of SparseSegmentMean for an input with that many rows."""
-    dy = checked(dy, "dy", min_rank=1, kinds="f")
-    indices, ids = _segments(indices, segment_ids)
-    shares = core.take(_per_member(core.widen(dy), ids), ids)
-    return core.cast(core.index_add(indices, shares, rows), dy.dtype)
-
-
 def _within(indices: Array, start: Array, size: Array) -> Array:
     return core.flatnonzero(core.reduce_all((indices >= start) & (indices - start < size), 1))
 

@@ -1,8 +1,8 @@
-"""The elements of each sliding window of a channels-first array, laid out as columns or channels."""
+"""The elements of each sliding window of a channels-first array, as columns or as channels."""
 
 import math
 
-from irc import core, dims
+from irc import core
 from irc.core import Tensor
 from irc.core.primitives.windows import Window, fold, patches
 from irc.dims import Shape
@@ -32,7 +32,12 @@ def _column_window(kernel: Shape, strides: Shape, dilations: Shape, pads: Shape)
 
 @operator("Im2Col", ksizes=_PAIR, strides=_PAIR, dilations=_PAIR, pads=_pads)
 def im2col(
-    x: Tensor, *, ksizes: Shape, strides: Shape = (1, 1), dilations: Shape = (1, 1), pads: Shape = (0, 0)
+    x: Tensor,
+    *,
+    ksizes: Shape,
+    strides: Shape = (1, 1),
+    dilations: Shape = (1, 1),
+    pads: Shape = (0, 0),
 ) -> Tensor:
     """The windows of NCHW images as (N, C, taps, windows)."""
     found = patches(checked(x, "x", rank=4), _column_window(ksizes, strides, dilations, pads))
@@ -85,7 +90,13 @@ def extract_image_patches(
 
 @operator("ExtractImagePatchesGrad", padding=SAME_OR_VALID, **_IMAGE)
 def extract_image_patches_grad(
-    dy: Tensor, x_shape: Shape, *, ksizes: Shape, strides: Shape, rates: Shape, padding: str = "valid"
+    dy: Tensor,
+    x_shape: Shape,
+    *,
+    ksizes: Shape,
+    strides: Shape,
+    rates: Shape,
+    padding: str = "valid",
 ) -> Tensor:
     """The gradient of ExtractImagePatches."""
     shape = core.as_shape(x_shape)
@@ -93,7 +104,9 @@ def extract_image_patches_grad(
 
 
 @operator("ExtractVolumePatches", padding=_UPPER_CASE, **_VOLUME)
-def extract_volume_patches(x: Tensor, *, kernel_size: Shape, strides: Shape, padding: str) -> Tensor:
+def extract_volume_patches(
+    x: Tensor, *, kernel_size: Shape, strides: Shape, padding: str
+) -> Tensor:
     """The windows of NCDHW volumes, with channel c of each tap in the channel tap * C + c."""
     return _as_channels(x, _window(core.shape(x), kernel_size, strides, (), padding.lower()))
 

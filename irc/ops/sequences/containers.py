@@ -158,7 +158,9 @@ def sequence_count(items: Sequence[Any], item: Any) -> Number:
 
 
 @operator("SequenceIndex")
-def sequence_index(items: Sequence[Any], item: Any, start: int = 0, end: int | None = None) -> Number:
+def sequence_index(
+    items: Sequence[Any], item: Any, start: int = 0, end: int | None = None
+) -> Number:
     """The position of the first equal item in items[start:end]. It is an error if there is none."""
     found = core.asarray(-1)
     for k in list(range(len(_items(items))))[_slice(start, end, 1)][::-1]:

@@ -14,7 +14,9 @@ from irc.ops.base import operator
 def _ascending(x: Tensor, segment_ids: Tensor, kinds: str) -> tuple[Tensor, Tensor, Size]:
     x = checked(x, "x", min_rank=1, kinds=kinds)
     ids = core.as_indices(shaped(segment_ids, x.shape[:1], "segment_ids"))
-    ids = guarded(ids, ids >= core.pad(ids, [(1, 0)])[:-1], "segment_ids must ascend from 0 or more")
+    ids = guarded(
+        ids, ids >= core.pad(ids, [(1, 0)])[:-1], "segment_ids must ascend from 0 or more"
+    )
     return x, ids, segments.needed_count(ids)
 
 

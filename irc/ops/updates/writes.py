@@ -44,7 +44,9 @@ def index_fill(x: Tensor, dim: int, index: Tensor, value: Tensor) -> Tensor:
 
 
 @operator("IndexPut", accumulate=one_of(0, 1, False, True))
-def index_put(x: Tensor, values: Tensor, indices: Sequence[Tensor], *, accumulate: int = 0) -> Tensor:
+def index_put(
+    x: Tensor, values: Tensor, indices: Sequence[Tensor], *, accumulate: int = 0
+) -> Tensor:
     """x after `x[indices] = values`, with one index array for each leading axis.
 
     With `accumulate` the values are added, and repeated indices add up.

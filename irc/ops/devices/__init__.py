@@ -1,0 +1,1 @@
+"""Summaries, hooks, checks and operators of one kind of device."""

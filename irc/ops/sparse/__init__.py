@@ -1,0 +1,1 @@
+"""Sparse arrays, as index arrays and as values, and maps."""
