@@ -16,10 +16,12 @@ from irc.core.primitive import with_weakness
 from irc.core.scope import Scope
 from irc.errors import UnsupportedError
 from irc.eval.branches import describe, filler, is_same, pairwise
+from irc.eval.endless import check_unrolling, ends_within
 from irc.eval.values import UNBOUND, UNSET, Hole, decide
 from irc.support import tree
 
 _MOST_PEELED = 2
+_LONG = 4096  # steps, after which it pays to ask whether a loop will end
 
 
 class Evaluation(Protocol):
@@ -46,10 +48,14 @@ class _Reshaped(Exception):
 
 
 def while_loop(run: Evaluation, test: Any, step: Any, state: Any, peeled: int = 0) -> Any:
-    steps = 0
+    steps, ends = 0, None
     while (go := decide(run.call(test, state))) is True:
         if (steps := steps + 1) > limits.LOOP_STEPS:
             raise too_many_steps()
+        if steps == _LONG and (ends := ends_within(test, step, state, limits.LOOP_STEPS - steps + 1)) is False:
+            raise too_many_steps()
+        if not ends:
+            check_unrolling(steps)
         state = run.call(step, state)
     if go is False:
         return state

@@ -15,6 +15,7 @@ from irc.ir.nodes import Apply, Const, Graph, Module, Node
 from irc.ir.scopes import builtin_of, graph_of
 
 _BPROP_SHAPE = "a bprop takes the forward inputs, `out` and `dout`, each by name"
+_TOO_DEEP = "this function nests too deeply; use a loop or a table"
 _lock = threading.RLock()  # a function's analysis is shared, and is completed at its first use
 
 
@@ -70,7 +71,11 @@ def compile_value(value: Any, library: Library, origin: FunctionType) -> Module:
 
 
 def _source_function(unit: Unit, function: Callable[..., Any] | Body) -> Function:
-    found = as_function(unit, function)
+    try:
+        found = as_function(unit, function)
+    except RecursionError:
+        code = getattr(function, "ir_source", function).__code__  # type: ignore[union-attr]
+        raise CompileError(f"{code.co_filename}:{code.co_firstlineno}: {_TOO_DEEP}") from None
     if found is None:
         raise CompileError(f"{function!r} has no Python source; wrap it in a `def`")
     return found
@@ -82,9 +87,7 @@ def _compile(unit: Unit, function: Function) -> Graph:
             return unit.instance(function, None)
     except RecursionError:
         definition = function.definition
-        raise definition.source.error(
-            definition.node, "this function nests too deeply; use a loop or a table"
-        ) from None
+        raise definition.source.error(definition.node, _TOO_DEEP) from None
 
 
 def _finish(unit: Unit, entry: Graph) -> Module:

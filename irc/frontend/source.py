@@ -57,11 +57,13 @@ class Source:
         return lambdas[-1] if lambdas else None  # the walk meets the innermost last
 
 
-def _statements(node: ast.AST) -> Iterator[ast.AST]:
-    for field in ("body", "orelse", "finalbody", "handlers", "cases"):
-        for child in getattr(node, field, ()):
-            yield child
-            yield from _statements(child)
+def _statements(tree: ast.AST) -> Iterator[ast.AST]:
+    pending = [tree]
+    while pending:
+        node = pending.pop()
+        yield node
+        for field in ("body", "orelse", "finalbody", "handlers", "cases"):
+            pending += getattr(node, field, ())
 
 
 def _covers(node: ast.expr, spans: list[Any]) -> bool:

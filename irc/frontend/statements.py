@@ -34,6 +34,7 @@ from irc.frontend.steps import (
     falls_through,
 )
 from irc.ir.nodes import Apply, Const, Node
+from irc.ir.scopes import builtin_of
 
 Exit = Callable[[Frame], Node]  # gives the output of a graph whose steps have run
 
@@ -100,6 +101,11 @@ def _bind(frame: Frame, target: ast.expr, value: Value) -> None:
         _bind(frame, target.value, value)
     elif isinstance(target, ast.Tuple | ast.List):
         starred = [i for i, part in enumerate(target.elts) if isinstance(part, ast.Starred)]
+        written = value.args if isinstance(value, Apply) and builtin_of(value) == "MakeTuple" else ()
+        if written and len(written) == len(target.elts) and not starred:
+            for part, item in zip(target.elts, written, strict=True):
+                _bind(frame, part, item)
+            return
         items = frame.emit("unpack", to_node(frame, value, target), len(target.elts), *starred)
         for index, part in enumerate(target.elts):
             _bind(frame, part, frame.emit("TupleGetItem", items, index))

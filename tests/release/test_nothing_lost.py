@@ -35,7 +35,7 @@ try: irc.save(irc.load("m.onnx"), sys.argv[2])
 except irc.Error as error: print("error:", error, file=sys.stderr); sys.exit(2)"""
 ENDLESS = """(float x) => (float y) { go = Constant<value = bool {1}>()
   y = Loop("", go, x) <body = b (int64 i, bool c, float a) => (bool d, float e) {
-    d = Identity(c) e = Neg(a) }> }"""
+    e = Neg(a) d = Equal(a, a) }> }"""  # only running it shows that it does not end
 
 
 @pytest.fixture(autouse=True)

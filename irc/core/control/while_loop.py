@@ -35,6 +35,7 @@ from irc.core.tensor import Array, Equation, NDArray, Tensor, Type
 from irc.errors import LimitError, UnsupportedError
 
 Step = Callable[[list[Array]], tuple[Array, Sequence[Array], Sequence[Array]]]
+_MAY_FAIL = 4096  # steps in which an endless loop may still stop with an error of its own
 Triple = tuple[Tensor, list[Tensor], list[Tensor]]
 
 
@@ -91,8 +92,9 @@ class _While(HigherOrder):
     def execute(self, arrays: Sequence[NDArray], params: Params) -> list[NDArray]:
         body, carried = params["body"], params["carried"]
         go, carry, rows, steps = arrays[0], list(arrays[1 : 1 + carried]), [], 0
+        is_endless = bool(body.outputs[0].value)  # it goes on whatever the step computes
         while go:
-            if (steps := steps + 1) > limits.LOOP_STEPS:
+            if (steps := steps + 1) > limits.LOOP_STEPS or (is_endless and steps > _MAY_FAIL):
                 raise too_many_steps()
             go, *results = execute(body, [*carry, *arrays[1 + carried :]])
             carry = results[:carried]
