@@ -6,13 +6,16 @@ tracks for each name the places where its object, and the objects inside it, may
 """
 
 import ast
-from collections.abc import Callable, Iterable
+from collections.abc import Collection, Iterable
 from dataclasses import dataclass
-from typing import Any
+from enum import Enum
+from types import FunctionType
+from typing import Any, Protocol
 
 from irc.frontend import prelude
 from irc.frontend.definition import Definition
 from irc.frontend.steps import Assign, Block, Continue, Define, If, Raise, Return, Update, While
+from irc.ir.builtins import TYPE_NAMES
 from irc.ir.nodes import Builtin, Class, Prim
 
 _NEW_CONTAINERS = ("list", "dict", "sorted", "make_list")
@@ -60,11 +63,34 @@ _FOREIGN = _Object(frozenset([_OUTSIDE]), frozenset([_OUTSIDE]))
 State = dict[str, _Object]
 
 
-def check_aliasing(definition: Definition, resolve: Callable[[ast.expr], Any]) -> None:
-    """`resolve` gives what a global name stands for (an IR constant if it is one), or None."""
+class Names(Protocol):
+    def resolve(self, node: ast.expr) -> Any:
+        """What an outer name stands for (an IR constant if it is one), or None."""
+
+    def result_of(self, function: FunctionType) -> "Result":
+        """What a helper returns."""
+
+
+class Result(Enum):
+    SHARED = "an object that other code may hold"
+    NEW = "an object that the function made"
+    NEW_CONTAINER = "a list or dict that the function made"
+
+
+def returned_by(definition: Definition, names: Names) -> Result:
+    checker = _Checker(definition, names)
+    checker.block(definition.body, {}, [])
+    sites = _union(result.made for result in checker.results)
+    if any(site.node is None for site in sites):
+        return Result.SHARED
+    return Result.NEW_CONTAINER if all(site.container for site in sites) else Result.NEW
+
+
+def check_aliasing(definition: Definition, names: Names, owned: Collection[str] = ()) -> None:
+    """`owned` are the enclosing function's lists that this one alone uses, and so may change."""
     updates = [step for step in definition.steps if isinstance(step, Update)]
     for update in updates:
-        if update.name not in definition.locals:
+        if update.name not in definition.locals and update.name not in owned:
             raise definition.source.error(
                 update.origin,
                 f"`{update.name}` belongs to an enclosing scope and cannot be changed here; "
@@ -72,7 +98,8 @@ def check_aliasing(definition: Definition, resolve: Callable[[ast.expr], Any]) -
             )
     if not updates:
         return
-    checker = _Checker(definition, resolve)
+    checker = _Checker(definition, names)
+    checker.start |= {name: _new(ast.Name(name), _FOREIGN.holds, True) for name in owned}
     checker.block(definition.body, {}, [])
     for step, adder in checker.adders.items():
         assert isinstance(step.value, ast.BinOp)
@@ -93,10 +120,12 @@ def _join(states: Iterable[State | None]) -> State | None:
 
 
 class _Checker:
-    def __init__(self, definition: Definition, resolve: Callable[[ast.expr], Any]) -> None:
+    def __init__(self, definition: Definition, names: Names) -> None:
         self.definition = definition
-        self.resolve = resolve
+        self.names, self.resolve = names, names.resolve
+        self.results: list[_Object] = []
         self.adders: dict[Assign | Update, Any] = {}  # each `+=` that is more than `+`
+        self.changes_results = any(isinstance(s, Update) and not s.augmented for s in definition.steps)
         self.start: State = dict.fromkeys(definition.parameters, _FOREIGN)
 
     def block(self, block: Block, state: State, continued: list[State]) -> State | None:
@@ -124,7 +153,10 @@ class _Checker:
                 case Continue():
                     continued.append(state)
                     return None
-                case Return() | Raise():
+                case Return():
+                    self.results.append(self.value(step.value, state))
+                    return None
+                case Raise():
                     return None
             if after is None:
                 return None
@@ -223,7 +255,7 @@ class _Checker:
 
     def value(self, node: ast.expr, state: State) -> _Object:
         match node:
-            case ast.Name(name) if name in self.definition.locals:
+            case ast.Name(name) if name in self.definition.locals or name in self.start:
                 return state.get(name, _Object())
             case ast.Name():
                 listed = isinstance(self.resolve(node), list | dict)
@@ -256,6 +288,10 @@ class _Checker:
         reach = self.reach([node], state)
         return _Object(reach, reach)
 
+    def makes_an_operator(self, node: ast.AST | None) -> bool:
+        made_by = self.resolve(node.func) if isinstance(node, ast.Call) else None
+        return isinstance(made_by, Class) and made_by.name not in TYPE_NAMES
+
     def call(self, node: ast.Call, state: State) -> _Object:
         callee = self.resolve(node.func)
         if isinstance(node.func, ast.Attribute) and node.func.attr == "copy" and callee is None:
@@ -266,8 +302,12 @@ class _Checker:
                 method in _ARRAY_METHODS and owner in self.definition.locals
             ):
                 return _computed_from(self.reach([node], state))
-            case ast.Call(constructor) if isinstance(self.resolve(constructor), Class):
-                return _computed_from(self.reach([node], state))
+            case ast.Call() if self.makes_an_operator(node.func):
+                return _new(node)
+            case ast.Name(name) if (made := state.get(name, _FOREIGN).made) and all(
+                self.makes_an_operator(site.node) for site in made
+            ):
+                return _new(node)
         if isinstance(callee, Builtin | Class | Prim):
             given = _Object()
             for argument in [*node.args, *(keyword.value for keyword in node.keywords)]:
@@ -280,9 +320,15 @@ class _Checker:
                 return _new(node)
             if name in _VIEWS:
                 return _Object(holds=given.holds, watches=given.made | given.watches)
+            if callee.name.startswith(("F.", "ops.")) or isinstance(callee, Prim):
+                return _new(node)  # called from Python, these never give a view of an argument
             if "." in callee.name or not isinstance(callee, Builtin):
                 return _computed_from(given.reach)
         reach = self.reach([node], state)
+        if self.changes_results and isinstance(callee, FunctionType):
+            result = self.names.result_of(callee)
+            if result is not Result.SHARED:
+                return _new(node, reach, result is Result.NEW_CONTAINER)
         return _Object(reach, reach)
 
 
@@ -318,6 +364,6 @@ def _may_be_any_type(site: _Site) -> bool:
     match site.node:
         case ast.BinOp(left, ast.Add(), right):
             return not any(isinstance(side, ast.Constant | ast.Tuple) for side in (left, right))
-        case None | ast.Subscript() | ast.Call(ast.Attribute(_, "copy")):
+        case None | ast.Subscript() | ast.Call():
             return True
     return False

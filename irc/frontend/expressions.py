@@ -2,17 +2,20 @@
 
 import ast
 from collections.abc import Callable
-from types import ModuleType
+from types import FunctionType, ModuleType
 from typing import Any
 
+import numpy as np
+
 from irc.errors import did_you_mean
-from irc.frontend import prelude
+from irc.frontend import numpy_calls, prelude
 from irc.frontend.calls import Arguments, Spread, call, known_entries, sequence
 from irc.frontend.constants import ir_constant, is_data, to_node
 from irc.frontend.definition import definition_of
 from irc.frontend.desugar import Comprehension, FunctionNode
 from irc.frontend.frames import Frame, Function, Static, Value
-from irc.ir.nodes import Builtin, Class, Const, Node, Param, Prim
+from irc.ir.builtins import TYPE_NAMES
+from irc.ir.nodes import Apply, Builtin, Class, Const, Node, Param, Prim
 
 _OPERATORS: dict[type[ast.AST], str] = {
     ast.Add: "add",
@@ -58,6 +61,7 @@ _MUTATORS = {
     "sort": "write `items = sorted(items)`",
     **dict.fromkeys(["remove", "clear", "setdefault", "popitem", "fill"], "build a new value"),
 }
+_CONSTEXPR = ("constexpr", "_primexpr")  # MindSpore has both
 _CONVERSIONS = {-1: "", ord("r"): "r", ord("s"): "s", ord("a"): "r"}
 
 
@@ -111,17 +115,26 @@ def define(frame: Frame, node: FunctionNode) -> Function:
 
 
 def global_constant(frame: Frame, node: ast.expr) -> Any:
-    """The IR constant, list or dict that a dotted global name stands for. It emits nothing."""
+    """The IR constant, list, dict or function that a dotted outer name stands for.
+
+    An operator that an enclosing function made counts as its class. It emits nothing.
+    """
     path = []
     while isinstance(node, ast.Attribute):
         path.append(node.attr)
         node = node.value
-    if not isinstance(node, ast.Constant | ast.Name) or frame.owner(getattr(node, "id", "")):
+    if not isinstance(node, ast.Constant | ast.Name):
+        return None
+    if owner := frame.owner(getattr(node, "id", "")):
+        held = None if owner is frame or path else owner.env.get(getattr(node, "id", ""))
+        match held:
+            case Apply(Const(Class(name))) if name not in TYPE_NAMES:
+                return Prim(name)
         return None
     value = getattr(evaluate(frame, node), "value", None)
     for name in reversed(path):
         value = getattr(value, name, None)
-    return ir_constant(value) or (value if isinstance(value, list | dict) else None)
+    return ir_constant(value) or (value if isinstance(value, list | dict | FunctionType) else None)
 
 
 def _short_circuit(frame: Frame, op: ast.boolop, first: Node, rest: Frame, early: Node) -> Node:
@@ -220,7 +233,19 @@ def _item(frame: Frame, node: ast.expr, compile_: Callable[..., Node]) -> Node |
     return compile_(frame, node)
 
 
-def _call(frame: Frame, node: ast.Call) -> Node:
+def _is_constexpr(frame: Frame | None) -> bool:
+    if frame is None:
+        return False
+    decorators = getattr(frame.function.definition.node, "decorator_list", ())
+    names = (ast.unparse(getattr(decorator, "func", decorator)) for decorator in decorators)
+    return any(name.endswith(_CONSTEXPR) for name in names) or _is_constexpr(frame.outer)
+
+
+def _call(frame: Frame, node: ast.Call) -> Value:
+    match node:
+        case ast.Call(ast.Attribute(array, "tolist"), [], []) if frame.unit.for_file:
+            given = Arguments([compile_expression(frame, array)])
+            return call(frame, Static(numpy_calls.to_list), given, node)
     callee = evaluate(frame, node.func)
     written = node.args
     if isinstance(callee, Static) and callee.value is isinstance and len(written) == 2:
@@ -235,6 +260,11 @@ def _call(frame: Frame, node: ast.Call) -> Node:
             raise frame.error(node, f"the keyword `{min(repeated)}` is given twice")
         else:
             arguments.keywords |= entries
+    if frame.unit.for_file and isinstance(callee, Static) and numpy_calls.is_numpy(callee.value):
+        if constant := numpy_calls.on_constants(frame, callee.value, arguments, node):
+            return constant
+        if _is_constexpr(frame):
+            callee = Static(numpy_calls.in_constexpr(callee.value) or callee.value)
     return call(frame, callee, arguments, node)
 
 
@@ -269,8 +299,12 @@ def _dict(frame: Frame, node: ast.Dict) -> Node:
 
 
 def _subscript(frame: Frame, node: ast.Subscript) -> Node:
-    base = compile_expression(frame, node.value)
-    return frame.emit("getitem", base, compile_expression(frame, node.slice))
+    base = evaluate(frame, node.value)
+    if isinstance(base, Static) and base.value is np.r_:
+        parts = Arguments([compile_expression(frame, node.slice)])
+        return call(frame, Static(numpy_calls.joined), parts, node)
+    container = to_node(frame, base, node.value)
+    return frame.emit("getitem", container, compile_expression(frame, node.slice))
 
 
 def _slice(frame: Frame, node: ast.Slice) -> Node:

@@ -103,7 +103,7 @@ class Frame:
 
     def owner(self, name: str) -> "Frame | None":
         frame: Frame | None = self
-        while frame and name not in frame.function.definition.locals:
+        while frame and name not in frame.function.definition.locals and name not in frame.env:
             frame = frame.outer
         return frame
 

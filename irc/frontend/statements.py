@@ -7,10 +7,15 @@ that both call. A loop is `while_loop` over the variables that change.
 
 import ast
 from collections.abc import Callable
-from functools import partial, wraps
+from contextlib import suppress
+from functools import wraps
+from types import FunctionType
+from typing import Any
 
-from irc.frontend.aliasing import check_aliasing
-from irc.frontend.constants import returned_value, to_node
+from irc.errors import CompileError
+from irc.frontend.aliasing import Result, check_aliasing, returned_by
+from irc.frontend.constants import as_function, returned_value, to_node
+from irc.frontend.desugar import FunctionNode
 from irc.frontend.expressions import (
     compile_consumed,
     compile_expression,
@@ -33,18 +38,68 @@ from irc.frontend.steps import (
     While,
     falls_through,
 )
-from irc.ir.nodes import Apply, Const, Node
+from irc.ir.nodes import Apply, Builtin, Class, Const, Graph, Node
 from irc.ir.scopes import builtin_of
 
 Exit = Callable[[Frame], Node]  # gives the output of a graph whose steps have run
 
 
+class _Names:
+    """What the check for aliases may know of the names around a function."""
+
+    def __init__(self, frame: Frame, callers: tuple[FunctionType, ...] = ()) -> None:
+        self.frame, self.callers = frame, callers
+
+    def resolve(self, node: ast.expr) -> Any:
+        return global_constant(self.frame, node)
+
+    def result_of(self, function: FunctionType) -> Result:
+        unit = self.frame.unit
+        with suppress(CompileError):
+            if function not in self.callers and (helper := as_function(unit, function)):
+                names = _Names(Frame(unit, helper, Graph(), {}, None), (*self.callers, function))
+                return returned_by(helper.definition, names)
+        return Result.SHARED
+
+
 def compile_body(frame: Frame) -> None:
     definition = frame.function.definition
+    owned = _lists_of_the_getter(frame)
+    frame.env |= owned
     if not definition.aliasing_checked:
-        check_aliasing(definition, partial(global_constant, frame))
+        check_aliasing(definition, _Names(frame), owned)
         definition.aliasing_checked = True
     _fill(frame, definition.body, _nothing, _nothing)
+
+
+def _lists_of_the_getter(frame: Frame) -> dict[str, Value]:
+    """The lists that a getter makes for its only function to change.
+
+    A file runs the getter anew for each call of the bprop, so no change outlives the call.
+    """
+    getter, definition = frame.outer, frame.function.definition
+    if getter is None or getter.function is not frame.unit.getter:
+        return {}
+    changed = {s.name for s in definition.steps if isinstance(s, Update)} - definition.locals
+    if not changed:
+        return {}
+    steps, node = getter.function.definition.steps, definition.node
+    uses = [n for n in ast.walk(getter.function.definition.node) if isinstance(n, ast.Name)]
+    is_only_returned = (
+        isinstance(steps[-1], Return)
+        and [n for n in uses if n.id == definition.name] == [steps[-1].value]
+    )
+    if not is_only_returned:
+        return {}
+    inner = [n for n in ast.walk(node) if isinstance(n, FunctionNode) and n is not node]
+    captured = {n.id for f in inner for n in ast.walk(f) if isinstance(n, ast.Name)}
+    outside = [n.id for n in uses if not node.lineno <= n.lineno <= (node.end_lineno or 0)]
+    owned: dict[str, Value] = {}
+    for name in sorted(changed - captured):
+        match getter.env.get(name):
+            case Apply(Const(Class("list") | Builtin("make_list"))) as made if outside.count(name) == 1:
+                owned[name] = made
+    return owned
 
 
 def _nothing(frame: Frame) -> Node:

@@ -5,6 +5,7 @@ other, if their number is known; and a traced loop that keeps each growing varia
 """
 
 from collections.abc import Callable, Sequence
+from contextlib import suppress
 from itertools import compress
 from typing import Any, NamedTuple
 
@@ -14,7 +15,7 @@ from irc.core.control import COND, too_many_steps, truth
 from irc.core.graph import placeholder
 from irc.core.primitives.shapes import CONCAT
 from irc.core.scope import Scope
-from irc.errors import LimitError, UndecidedError, UnsupportedError
+from irc.errors import Error, LimitError, UndecidedError, UnsupportedError
 from irc.onnx.importer.operators.sequences import Appended, Pieces, only_tensors
 from irc.onnx.importer.registry import Body, onnx_op
 from irc.support import tree
@@ -88,12 +89,25 @@ def _as_declared(y: Tensor, declared: tuple[Any, ...]) -> Tensor:
     return core.reshape(y, [b if type(b) is int and type(a) is not int else a for a, b in pairs])
 
 
+def _always_goes_on(carry: list[Any], step: Step) -> bool:
+    """Whether the step's condition is true for any counter and any values of these shapes."""
+    with Scope(detached=True), suppress(Error):
+        count, *variables = map(placeholder, [core.cast(0, "int64"), *only_tensors(carry)])
+        again, results, _ = step(count, variables)
+        pairs = zip(only_tensors(results), carry, strict=True)
+        return bool(again.value) and all(dims.same_shape(a.shape, b.shape) for a, b in pairs)
+    return False
+
+
 def _unrolled(
     bounds: _Bounds, carry: list[Any], step: Step, most: int
 ) -> tuple[list[Any], list[list[Tensor]]]:
     (trips, go), rows = bounds, list[list[Tensor]]()
     while (trips is None or len(rows) < int(trips)) and (go is None or bool(go)):
         if len(rows) >= most:
+            raise too_many_steps()
+        is_doubtful = len(rows) == _MOST_UNROLLED and (trips is None or int(trips) > most)
+        if is_doubtful and (go is None or _always_goes_on(carry, step)):
             raise too_many_steps()
         again, carry, row = step(core.cast(len(rows), "int64"), carry)
         go = None if go is None else again
