@@ -70,7 +70,7 @@ class _Slice:
 
 
 def ends_within(test: Any, step: Any, state: Any, most: int) -> bool | None:
-    """Whether a loop whose test is true now ends within so many steps, or None if that is unknown."""
+    """Whether a loop whose test is now true ends within so many steps. None is unknown."""
     try:
         checks, variables = _needed(test.code, {test.code.output})
         if not variables:

@@ -52,7 +52,10 @@ def while_loop(run: Evaluation, test: Any, step: Any, state: Any, peeled: int = 
     while (go := decide(run.call(test, state))) is True:
         if (steps := steps + 1) > limits.LOOP_STEPS:
             raise too_many_steps()
-        if steps == _LONG and (ends := ends_within(test, step, state, limits.LOOP_STEPS - steps + 1)) is False:
+        if (
+            steps == _LONG
+            and (ends := ends_within(test, step, state, limits.LOOP_STEPS - steps + 1)) is False
+        ):
             raise too_many_steps()
         if not ends:
             check_unrolling(steps)

@@ -125,7 +125,9 @@ class _Checker:
         self.names, self.resolve = names, names.resolve
         self.results: list[_Object] = []
         self.adders: dict[Assign | Update, Any] = {}  # each `+=` that is more than `+`
-        self.changes_results = any(isinstance(s, Update) and not s.augmented for s in definition.steps)
+        self.changes_results = any(
+            isinstance(s, Update) and not s.augmented for s in definition.steps
+        )
         self.start: State = dict.fromkeys(definition.parameters, _FOREIGN)
 
     def block(self, block: Block, state: State, continued: list[State]) -> State | None:
@@ -322,6 +324,8 @@ class _Checker:
                 return _Object(holds=given.holds, watches=given.made | given.watches)
             if callee.name.startswith(("F.", "ops.")) or isinstance(callee, Prim):
                 return _new(node)  # called from Python, these never give a view of an argument
+            if self.makes_an_operator(node):
+                return _new(node, given.reach)
             if "." in callee.name or not isinstance(callee, Builtin):
                 return _computed_from(given.reach)
         reach = self.reach([node], state)

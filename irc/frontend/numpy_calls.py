@@ -82,7 +82,9 @@ def on_constants(frame: Frame, function: Any, arguments: Arguments, at: ast.Call
     try:
         result = function(*copies, **keywords)
     except Exception as error:
-        raise frame.error(at, f"`{ast.unparse(at.func)}` fails on its constants: {error}") from error
+        raise frame.error(
+            at, f"`{ast.unparse(at.func)}` fails on its constants: {error}"
+        ) from error
     if result is None or "out" in keywords:
         raise frame.error(at, f"`{ast.unparse(at.func)}` works in place; build a new value")
     return Static(result)

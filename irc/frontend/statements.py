@@ -85,10 +85,9 @@ def _lists_of_the_getter(frame: Frame) -> dict[str, Value]:
         return {}
     steps, node = getter.function.definition.steps, definition.node
     uses = [n for n in ast.walk(getter.function.definition.node) if isinstance(n, ast.Name)]
-    is_only_returned = (
-        isinstance(steps[-1], Return)
-        and [n for n in uses if n.id == definition.name] == [steps[-1].value]
-    )
+    is_only_returned = isinstance(steps[-1], Return) and [
+        n for n in uses if n.id == definition.name
+    ] == [steps[-1].value]
     if not is_only_returned:
         return {}
     inner = [n for n in ast.walk(node) if isinstance(n, FunctionNode) and n is not node]
@@ -97,7 +96,9 @@ def _lists_of_the_getter(frame: Frame) -> dict[str, Value]:
     owned: dict[str, Value] = {}
     for name in sorted(changed - captured):
         match getter.env.get(name):
-            case Apply(Const(Class("list") | Builtin("make_list"))) as made if outside.count(name) == 1:
+            case Apply(Const(Class("list") | Builtin("make_list"))) as made if (
+                outside.count(name) == 1
+            ):
                 owned[name] = made
     return owned
 
@@ -156,7 +157,9 @@ def _bind(frame: Frame, target: ast.expr, value: Value) -> None:
         _bind(frame, target.value, value)
     elif isinstance(target, ast.Tuple | ast.List):
         starred = [i for i, part in enumerate(target.elts) if isinstance(part, ast.Starred)]
-        written = value.args if isinstance(value, Apply) and builtin_of(value) == "MakeTuple" else ()
+        written = (
+            value.args if isinstance(value, Apply) and builtin_of(value) == "MakeTuple" else ()
+        )
         if written and len(written) == len(target.elts) and not starred:
             for part, item in zip(target.elts, written, strict=True):
                 _bind(frame, part, item)
