@@ -88,6 +88,20 @@ _OPTIONS = [
         metavar="DIR",
         help="Rule files to take before the built-in ones. Repeatable.",
     ),
+    click.option(
+        "--remat",
+        type=click.Choice(["none", "auto"]),
+        default="none",
+        show_default=True,
+        help="auto computes activations again in the backward pass, to save memory.",
+    ),
+    click.option(
+        "--convolutions",
+        type=click.Choice(["fast", "direct"]),
+        default="fast",
+        show_default=True,
+        help="direct rules out Winograd's and other forms that round differently.",
+    ),
 ]
 
 

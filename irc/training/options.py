@@ -47,6 +47,8 @@ class Options:
     train_mode: bool = False
     seed: int = 0
     rules: StrPath | Sequence[StrPath] | None = None
+    remat: str = "none"
+    convolutions: str = "fast"
 
     @classmethod
     def from_keywords(cls, keywords: Mapping[str, Any]) -> "Options":
@@ -59,6 +61,10 @@ class Options:
 
     def __post_init__(self) -> None:
         self._check_loss()
+        if self.remat not in ("none", "auto"):
+            raise ArgumentError(f"remat must be none or auto, got {self.remat!r}")
+        if self.convolutions not in ("fast", "direct"):
+            raise ArgumentError(f"convolutions must be fast or direct, got {self.convolutions!r}")
         self._check_optimizer()
         for name, least in {"lora_rank": 1, "classes": 1, "seed": 0}.items():
             value = getattr(self, name)

@@ -30,6 +30,7 @@ from irc.onnx.export.target import Target
 from irc.onnx.tensor_data import byte_count, raw_bytes
 from irc.support import files
 from irc.transforms.optimize import tune
+from irc.transforms.remat import rematerialize
 
 LARGEST_MESSAGE = 2**31 - 2**20  # protobuf's limit, less room for the tensors' headers
 _LARGEST_INLINE = 1024  # bytes of a tensor that stays in the model when others move out
@@ -153,7 +154,7 @@ def prepared(staged: Staged, target: Target) -> Graph:
         graph = transform(graph)
     if staged.fast_convolutions and target.convolutions:
         graph = target.convolutions(graph)
-    return graph
+    return rematerialize(graph) if staged.remat else graph
 
 
 def _emit(staged: Staged, opset: int, target: Target, may_rise: bool) -> Lowered:

@@ -25,18 +25,27 @@ def _reads(node: Node) -> Iterator[int]:
             yield from _reads(inner)
 
 
+def _joins_scalars(node: Node) -> bool:
+    return all(x is not None and x.shape == () for x in node.inputs)
+
+
 def arrange(region: Region) -> None:
     nodes = region.nodes
     position_of = {y.key: k for k, node in enumerate(nodes) for y in node.outputs}
-    pending = sorted(position_of[y.key] for y in region.outputs)
+    makers = [{position_of[key] for key in _reads(node) if key in position_of} for node in nodes]
+    depths: list[int] = []
+    for own in makers:
+        depths.append(1 + max(map(depths.__getitem__, own), default=0))
+    # An update or a sum of norms is traced long after its gradient. Its depth says when it is due.
+    pending = sorted((position_of[y.key] for y in region.outputs), key=depths.__getitem__)
     listed: list[Node] = []
     entered, left = bytearray(len(nodes)), bytearray(len(nodes))
     while pending:
         k = pending[-1]
         if not entered[k]:
             entered[k] = True
-            makers = {position_of[key] for key in _reads(nodes[k]) if key in position_of}
-            pending += sorted(maker for maker in makers if not entered[maker])
+            key = depths.__getitem__ if _joins_scalars(nodes[k]) else None
+            pending += sorted((maker for maker in makers[k] if not entered[maker]), key=key)
             continue
         pending.pop()
         if not left[k]:
