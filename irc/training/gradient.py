@@ -48,6 +48,8 @@ class GradientModel(Model):
     left_out: dict[str, str] = field(default_factory=dict)  # the reason, by name
     state: Sequence[str] = ()  # the weights that a file takes as plain inputs
     is_portable: bool = False  # then the other weights are no inputs at all
+    fast_convolutions: bool = False
+    remat: bool = False
 
     def as_staged(self) -> Staged:
         """Tracing again would take sizes of one name to be equal, and drop the checks on them."""
@@ -57,7 +59,13 @@ class GradientModel(Model):
         inputs = [tensors[name] for name in (*plain, *weights)]
         graph = Graph(inputs, self.graph.equations, self.graph.outputs)
         return Staged(
-            graph, plain, list(self.output_names), weights, overridable=not self.is_portable
+            graph,
+            plain,
+            list(self.output_names),
+            weights,
+            overridable=not self.is_portable,
+            fast_convolutions=self.fast_convolutions,
+            remat=self.remat,
         )
 
     def apply(
@@ -97,6 +105,8 @@ def grad_model(
     train_mode: bool = False,
     seed: int = 0,
     rules: files.StrPath | Sequence[files.StrPath] | None = None,
+    remat: str = "none",
+    convolutions: str = "fast",
     state: files.StrPath | None = None,
     portable: bool = False,
     opset: int | None = None,
@@ -111,6 +121,8 @@ def grad_model(
         if storage.format_for(output) != "onnx":
             raise ArgumentError(f"{output}: --portable is for ONNX runtimes, and this is MindIR")
         state = state or Path(output).with_suffix(tensor_files.SUFFIX)
+    if options.has_remat and output is not None and storage.format_for(output) != "onnx":
+        raise ArgumentError(f"{output}: --remat is for ONNX runtimes, and this is MindIR")
     _check_outputs(source, output, state)
     with about(source):
         step = differentiated(source, options)
@@ -118,6 +130,7 @@ def grad_model(
         changing = [name for name in step.gradients if name in step.weights]
         step = update(clip(step, options), options)
         result = as_gradient_model(step, source, targets)
+    result.fast_convolutions, result.remat = options.has_fast_convolutions, options.has_remat
     if portable or state is not None:
         result.state, result.is_portable = list(step.updates or changing), portable
     if output is not None:

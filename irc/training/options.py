@@ -78,6 +78,14 @@ class Options:
         """Whether the loss is a Python function, or names one as FILE.py:NAME."""
         return callable(self.loss) or ".py" in str(self.loss)
 
+    @property
+    def has_remat(self) -> bool:
+        return self.remat == "auto"
+
+    @property
+    def has_fast_convolutions(self) -> bool:
+        return self.convolutions == "fast"
+
     def _check_loss(self) -> None:
         if not (self.loss is None or self.loss in LOSSES or self.has_own_loss):
             raise ArgumentError(

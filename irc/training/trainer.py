@@ -212,6 +212,8 @@ class Trainer:
             [*step.inputs, *state],
             [f"result {k}" for k in range(len(outputs))],
             frozen,
+            fast_convolutions=self._options.has_fast_convolutions,
+            remat=self._options.has_remat,
         )
         return BoundSession(staged, self._threads, self._providers, takes_turns=self._is_split)
 

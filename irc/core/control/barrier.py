@@ -16,7 +16,7 @@ from irc.core.control.protocol import (
     Walker,
 )
 from irc.core.graph import Value
-from irc.core.primitive import Emitter, Wire, is_symbolic_zero, known_sizes
+from irc.core.primitive import Wire, is_symbolic_zero, known_sizes
 from irc.core.primitives.convert import asarray
 from irc.core.tensor import Array, Equation, NDArray, Tensor
 
@@ -37,16 +37,11 @@ def _is_computed(x: Tensor) -> bool:
     return x.value is None and not is_symbolic_zero(x) and known_sizes(x) is None
 
 
-def _truth_of(emit: Emitter, x: Wire) -> Wire:
+def _opaque_truth(emit: ControlEmitter, x: Wire) -> Wire:
     """True, in a way that needs x's data and that no runtime sees through."""
     first = emit("Slice", emit("Reshape", x, emit.int64([-1])), emit.int64([0]), emit.int64([1]))
     number = emit("ReduceSum", emit.cast(first, dtypes.FLOAT32), keepdims=0)
     return emit("Not", emit("Less", number, number))
-
-
-def opaque_truth(emit: Emitter, wires: Sequence[Wire]) -> Wire:
-    """True, once all the wires have been computed."""
-    return reduce(lambda a, b: emit("And", a, b), (_truth_of(emit, x) for x in wires))
 
 
 class _Barrier(HigherOrder):
@@ -67,7 +62,7 @@ class _Barrier(HigherOrder):
 
     def emit(self, emit: ControlEmitter, wires: Sequence[Wire], params: Params) -> list[Wire]:
         # A runtime removes Identity and merges reshapes. A product with 1 is exact, and stays.
-        ready = opaque_truth(emit, wires)
+        ready = reduce(lambda a, b: emit("And", a, b), (_opaque_truth(emit, x) for x in wires))
         return [emit("Mul", x, emit.cast(ready, x.dtype)) for x in wires]
 
 

@@ -1,15 +1,18 @@
 """The If and Loop nodes of control flow. A body reads its captures from the outer scope."""
 
 from collections.abc import Callable, Sequence
-from typing import Any
+from typing import TYPE_CHECKING
 
 from irc.core.graph import Graph
 from irc.dims import Shape
 from irc.dtypes import BOOL, INT64
 from irc.onnx.export.nodes import Region, Wire
 
+if TYPE_CHECKING:
+    from irc.onnx.export.emitter import OnnxEmitter
 
-def own_outputs(emit: Any, region: Region, wires: Sequence[Wire]) -> None:
+
+def own_outputs(emit: "OnnxEmitter", region: Region, wires: Sequence[Wire]) -> None:
     """Give a region its outputs, each made by a node of its own, as ONNX requires."""
     unclaimed = {x.key for node in region.nodes for x in node.outputs}
     for position, wire in enumerate(wires):
@@ -21,7 +24,9 @@ def own_outputs(emit: Any, region: Region, wires: Sequence[Wire]) -> None:
         region.outputs.append(Wire(key, wire.dtype, wire.shape))
 
 
-def branch(emit: Any, test: Wire, branches: Sequence[Graph], args: Sequence[Wire]) -> list[Wire]:
+def branch(
+    emit: "OnnxEmitter", test: Wire, branches: Sequence[Graph], args: Sequence[Wire]
+) -> list[Wire]:
     regions = []
     for graph in branches:
         with emit.nested() as region:
@@ -32,7 +37,7 @@ def branch(emit: Any, test: Wire, branches: Sequence[Graph], args: Sequence[Wire
 
 
 def loop(
-    emit: Any,
+    emit: "OnnxEmitter",
     count: Wire | None,
     go: Wire,
     carry: Sequence[Wire],

@@ -40,6 +40,7 @@ class Target:
     passes:    over the typed graph, after the general optimizer's.
     convolutions: one more pass, for a program that allows `fast_convolutions`.
     arrange:   puts the finished nodes in the order that the runtime is to get.
+    early_slopes: whether the forward pass may compute activations' slopes, to keep less.
     branches:  whether an `If` may be written that only serves speed.
     """
 
@@ -48,4 +49,5 @@ class Target:
     passes: tuple[Pass, ...] = ()
     convolutions: Pass | None = None
     arrange: Callable[[Region], None] | None = None
+    early_slopes: bool = False
     branches: bool = False

@@ -31,6 +31,7 @@ from irc.onnx.tensor_data import byte_count, raw_bytes
 from irc.support import files
 from irc.transforms.optimize import tune
 from irc.transforms.remat import rematerialize
+from irc.transforms.remat.early import compute_slopes_early
 
 LARGEST_MESSAGE = 2**31 - 2**20  # protobuf's limit, less room for the tensors' headers
 _LARGEST_INLINE = 1024  # bytes of a tensor that stays in the model when others move out
@@ -154,7 +155,9 @@ def prepared(staged: Staged, target: Target) -> Graph:
         graph = transform(graph)
     if staged.fast_convolutions and target.convolutions:
         graph = target.convolutions(graph)
-    return rematerialize(graph) if staged.remat else graph
+    if staged.remat:
+        return rematerialize(graph)
+    return compute_slopes_early(graph) if target.early_slopes else graph
 
 
 def _emit(staged: Staged, opset: int, target: Target, may_rise: bool) -> Lowered:

@@ -70,4 +70,35 @@ def repeated_term(site: Site, x: Tensor, y: Tensor) -> Tensor | None:
     return None if (twice := _doubled(site, y)) is None else core.add(terms[0], twice)
 
 
-FACTORS = [constants_last, negated_constant, repeated_term]
+def _is_gate(x: Tensor) -> bool:
+    """Whether x is a sigmoid, an erf or a tanh, perhaps scaled and shifted by constants."""
+    while len(inner := [a for a in operands(x, ADD, MUL) if a.value is None]) == 1:
+        (x,) = inner
+    return bool(operands(x, core.sigmoid.primitive, core.erf.primitive, core.tanh.primitive))
+
+
+def _without(site: Site, product: Tensor, factor: Tensor, depth: int = 4) -> Tensor | None:
+    """The product of the other factors."""
+    pair = operands(product, MUL) if depth and site.alone(product) else ()
+    for a, b in (pair, pair[::-1]) if pair else ():
+        if a is factor:
+            return b
+        if (rest := _without(site, a, factor, depth - 1)) is not None:
+            return rest * b
+    return None
+
+
+@rewrite(ADD)
+def slope_of_a_gated_value(site: Site, x: Tensor, y: Tensor) -> Tensor | None:
+    """d * gate + d * rest -> d * (gate + rest), as in the gradients of GELU and SiLU."""
+    for first, second in ((x, y), (y, x)):
+        pair = operands(first, MUL)
+        if not pair or not site.alone(first) or not _is_large(first):
+            continue
+        for d, gate in (pair, pair[::-1]):
+            if _is_gate(gate) and (rest := _without(site, second, d)) is not None:
+                return d * (gate + rest)
+    return None
+
+
+FACTORS = [constants_last, negated_constant, repeated_term, slope_of_a_gated_value]

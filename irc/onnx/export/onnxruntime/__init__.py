@@ -20,5 +20,6 @@ ONNXRUNTIME = Target(
     passes=(resampling_as_products,),
     convolutions=as_products,
     arrange=arrange,
+    early_slopes=True,
     branches=True,
 )

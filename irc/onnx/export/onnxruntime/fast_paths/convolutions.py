@@ -8,13 +8,14 @@ from irc.core import Array
 from irc.core.primitive import Primitive
 from irc.core.primitives import convolution
 from irc.core.primitives.convolution import CONV_INPUT, CONV_WEIGHT
-from irc.core.primitives.windows import Window
+from irc.core.primitives.windows import Window, pad_planes
 from irc.dims import Shape, Size
 from irc.onnx.export.emitter import OnnxEmitter
 from irc.onnx.export.nodes import Wire
 from irc.onnx.export.target import replaces
 
 _FEW_CHANNELS = 8
+_MOST_COLUMNS = 64  # of windows that are unfolded at once
 
 
 def _weight_by_tap(x: Array, dy: Array, sliding: Window) -> Array:
@@ -35,17 +36,32 @@ def _weight_by_tap(x: Array, dy: Array, sliding: Window) -> Array:
     )
 
 
+def _weight_by_row(x: Array, dy: Array, sliding: Window) -> Array:
+    """The windows of a large kernel take many times the image, so one row of them at a time."""
+    (down, across), (stride, _) = sliding.kernel, sliding.strides
+    padded, step = pad_planes(x, sliding.pads), sliding.dilations[0]
+    row = Window.of((1, across), (1, sliding.strides[1]), None, sliding.dilations)
+    lines = (core.slice_axis(padded, 2, k * step, dy.shape[2], stride) for k in range(down))
+    return core.concat([convolution.weight_composed(line, dy, row, 1) for line in lines], 2)
+
+
 @replaces(CONV_WEIGHT)
 def weight_gradient(
     emit: OnnxEmitter, primitive: Primitive, x: Wire, dy: Wire, *, groups: Size, **geometry: Any
 ) -> Wire | None:
     sliding = Window(**geometry)
     shape = (dy.shape[1], x.shape[1], *sliding.kernel)
-    if not dims.is_static(shape) or not dims.same(groups, 1) or shape[1] < _FEW_CHANNELS:
+    if not dims.is_static(shape) or not dims.same(groups, 1):
         return None
     if math.prod(sliding.kernel) > convolution.MOST_UNROLLED_TAPS:
         return None
-    return emit.compose(lambda x, dy: core.reshape(_weight_by_tap(x, dy, sliding), shape), x, dy)
+    if shape[1] >= _FEW_CHANNELS:
+        form = _weight_by_tap
+    elif len(sliding.kernel) == 2 and math.prod(shape[1:]) > _MOST_COLUMNS:
+        form = _weight_by_row
+    else:
+        return None
+    return emit.compose(lambda x, dy: core.reshape(form(x, dy, sliding), shape), x, dy)
 
 
 def _input_by_flipping(dy: Array, w: Array, sliding: Window) -> Array:

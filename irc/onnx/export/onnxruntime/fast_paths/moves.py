@@ -1,12 +1,12 @@
 """Moving elements with fewer copies, or with kernels that copy longer runs."""
 
+import functools
 import itertools
 import math
 
 from irc import core, dims
 from irc.core import Tensor
 from irc.core.control import BARRIER
-from irc.core.control.barrier import opaque_truth
 from irc.core.primitive import Primitive
 from irc.core.primitives.indexing import INDEX_ADD
 from irc.core.primitives.shapes import RESHAPE, TRANSPOSE
@@ -92,8 +92,15 @@ def rows_of_a_table(
     )
 
 
+def _opaque_zero(emit: OnnxEmitter, x: Wire) -> Wire:
+    """The sum of none of x's elements, which waits for x."""
+    start = emit.int64([0])
+    nothing = emit("Slice", x if x.shape else emit("Unsqueeze", x, start), start, start)
+    return emit("ReduceSum", emit.cast(nothing, INT64), keepdims=0)
+
+
 @replaces(BARRIER, kinds="biufcq")
 def barrier_without_a_copy(emit: OnnxEmitter, primitive: Primitive, *xs: Wire) -> list[Wire]:
     """A Reshape shares its operand's memory, and stays if its shape depends on data."""
-    one = emit.cast(opaque_truth(emit, xs), INT64)
-    return [emit("Reshape", x, emit("Mul", emit.int64(x.shape), one), allowzero=1) for x in xs]
+    zero = functools.reduce(functools.partial(emit, "Add"), (_opaque_zero(emit, x) for x in xs))
+    return [emit("Reshape", x, emit("Add", emit.int64(x.shape), zero), allowzero=1) for x in xs]
