@@ -26,6 +26,7 @@ from irc.frontend.library import Body, Call, Maker
 from irc.ir.nodes import Builtin, Module
 from irc.mindir.writer import to_bytes
 from irc.ops.base import Operator, find_operator
+from irc.ops.devices.missing import MISSING_KERNELS
 from irc.passes import tidy
 from irc.support import progress
 from irc.support.rule_files import function_definition, operator_definition
@@ -84,15 +85,17 @@ class Builder:
         }
         parts |= {key: value for key, value in optional.items() if value}
         parts["forward"] = Body(cls.function)
-        return self._definition(cls.name, operator_definition(cls.name), parts)
+        return self._definition(
+            cls.name, operator_definition(cls.name), parts, cls.name in MISSING_KERNELS
+        )
 
     def _function(self, name: str) -> Definition:
         return self._definition(name, function_definition(name), self.library.value_of(name))
 
-    def _definition(self, name: str, path: str, value: Any) -> Definition:
+    def _definition(self, name: str, path: str, value: Any, is_kernel: bool = False) -> Definition:
         faults: list[str] = []
         try:
-            module, data = self._compiled(name, value)
+            module, data = self._compiled(name, value, is_kernel)
         except Exception:  # no fault in one operator may stop an export
             module, data = self._compiled(name, self._with_kernels(name, value, faults), True)
         return Definition(name, path, data, references(module), faults)

@@ -11,6 +11,7 @@ from types import FunctionType, MethodType, UnionType
 from typing import Any
 
 from irc import core, functional
+from irc.core.effects import Effect
 from irc.core.primitive import PRIMITIVES, Primitive
 from irc.definitions.substitutes import eager, language, members
 from irc.errors import CompileError
@@ -44,8 +45,8 @@ def _is_record_type(kind: Any) -> bool:
     if not isinstance(kind, type) or any(hasattr(kind, name) for name in _NOT_IN_A_RECORD):
         return False
     if _has_fields(kind):
-        return kind.__bases__ in ((object,), (tuple,))
-    return kind.__bases__ == (object,) and isinstance(vars(kind).get("__init__"), FunctionType)
+        return True
+    return not issubclass(kind, BaseException) and isinstance(kind.__init__, FunctionType)  # type: ignore[misc]
 
 
 def _field_names(kind: Any) -> tuple[str, ...]:
@@ -179,10 +180,10 @@ class Library:
         """The definitions that `getattr(x, member)` may need, among the types met so far."""
         found = {kind: table[member] for kind, table in members.MEMBERS.items() if member in table}
         for name, kind in self.records.items():
-            own = vars(kind).get(member)
+            own = inspect.getattr_static(kind, member, None)
             if isinstance(own, property | functools.cached_property):
                 found[name] = own.fget if isinstance(own, property) else own.func
-            elif isinstance(own, FunctionType) and own.__module__ == kind.__module__:
+            elif isinstance(own, FunctionType) and own.__module__ not in _STANDARD:
                 found[name] = members.method(own)
         return [self._named(f"{kind}.{member}", value).name for kind, value in found.items()]
 
@@ -213,6 +214,8 @@ def _composition(primitive: Primitive) -> Any:
     composition = getattr(primitive.lower, "composition", None)
     if composition is None:
         return primitive
+    if primitive.effect is Effect.COLLECTIVE:
+        return eager.alone(composition)
     if primitive.elementwise and not inspect.getfullargspec(composition).kwonlyargs:
         return eager.promoting(composition)
     return composition

@@ -154,16 +154,21 @@ def csr_entries(
     return sparse.rows_of(pointers, columns.size), columns, values
 
 
+def _column(keys: Array) -> Tensor:
+    return core.as_indices(keys).ravel()[:, None]
+
+
 class MapTensor:
     """`values[k]` under the integer `keys[k]`, and `default_value` under any other key."""
 
     def __init__(self, keys: Array, values: Array, default_value: Array = 0) -> None:
         self.keys, self.values = _stored(keys), _stored(values)
-        column = self._column(checked(self.keys, "the keys", rank=1))
+        column = _column(checked(self.keys, "the keys", rank=1))
         shaped(self.values, (column.shape[0], *self.value_shape), "the values")
         repeats = sparse.groups_of(column).first != core.arange(column.shape[0])
         refuse_if_known(repeats, "a key is given twice")
-        self.default_value = public(core.full)(self.value_shape, default_value, self.values.dtype)
+        shape = core.shape(self.values)[1:]
+        self.default_value = public(core.full)(shape, default_value, self.values.dtype)
 
     @property
     def key_dtype(self) -> dtypes.DType:
@@ -173,13 +178,9 @@ class MapTensor:
     def value_shape(self) -> Shape:
         return core.shape(self.values)[1:]
 
-    @staticmethod
-    def _column(keys: Array) -> Tensor:
-        return core.as_indices(keys).ravel()[:, None]
-
     def positions(self, keys: Array) -> Tensor:
         """Where each key's value is; for an absent key, the number of keys."""
-        found = sparse.positions_in(self._column(self.keys), self._column(keys))
+        found = sparse.positions_in(_column(self.keys), _column(keys))
         return core.reshape(found, core.shape(keys))
 
     @public
@@ -191,7 +192,7 @@ class MapTensor:
         """A map with these values too, in the order of its keys. Of equal keys the last counts."""
         values = shaped(values, core.shape(keys) + self.value_shape, "the values")
         new = core.reshape(values, (core.asarray(keys).size, *self.value_shape))
-        every = core.flip(core.concat([self._column(self.keys), self._column(keys)]), 0)
+        every = core.flip(core.concat([_column(self.keys), _column(keys)]), 0)
         rows = core.flip(core.concat([self.values, core.cast(new, self.values.dtype)]), 0)
         kept = sparse.distinct(every)[0]
         found = core.take(rows, sparse.positions_in(every, kept))

@@ -13,6 +13,7 @@ from irc.commands.requirements import Requirements
 from irc.commands.vectors.examples import EXAMPLES
 from irc.definitions.core_table import CORE, MOST_FUNCTIONS
 from irc.ops.base import operators
+from irc.ops.devices.missing import MISSING_KERNELS
 from tests.paths import GENERATED, ROOT
 from tools import core_docs
 
@@ -34,12 +35,14 @@ def test_each_core_function_has_examples_and_the_minimal_runtime_has_no_other():
     assert {*Runtime(GENERATED).core, *TYPES} == CORE
 
 
-def test_the_rules_need_nothing_beyond_the_core(needs):
-    assert needs.of_all_rules()["kernels"] == []
+def test_the_rules_need_only_the_core_and_the_kernels_that_irc_lacks_too(needs):
+    assert set(needs.of_all_rules()["kernels"]) <= MISSING_KERNELS.keys()
 
 
 def test_only_random_numbers_keep_an_operator_from_running_on_the_core(needs):
     built_in = [name for name, cls in operators().items() if cls.is_built_in]
+    built_in = [name for name in built_in if name not in MISSING_KERNELS]
+    assert needs.kernels_of("DSDGrad") == ["DSDGrad"]
     kernels = {name: needs.kernels_of(name) for name in built_in}
     assert kernels["Dropout"] == RANDOM_NUMBERS
     assert {k: v for k, v in kernels.items() if v not in ([], RANDOM_NUMBERS)} == {}

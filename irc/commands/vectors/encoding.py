@@ -9,6 +9,7 @@ from irc import core, dtypes
 from irc.eval.values import Hole
 from irc.frontend.library import Call
 from irc.ir.nodes import Builtin, Class
+from irc.nn.sparse_values import COOTensor, CSRTensor, MapTensor
 
 
 def encoded(value: Any) -> Any:
@@ -18,6 +19,11 @@ def encoded(value: Any) -> Any:
         data = [_number(element) for element in array.reshape(-1).tolist()]
         weak = {"weak": True} if x.weak else {}
         return {"dtype": x.dtype.name, "shape": list(x.shape), "data": data, **weak}
+    if isinstance(value, COOTensor | CSRTensor | MapTensor):
+        kind, fields = type(value), sorted(vars(value))
+        values = tuple(getattr(value, field) for field in fields)
+        parts = f"{kind.__module__}.{kind.__name__}", tuple(fields), values
+        return encoded(Call(Builtin("core.record"), parts))
     match value:
         case None | bool() | int() | str():
             return value

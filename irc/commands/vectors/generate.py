@@ -2,7 +2,7 @@
 
 from collections import namedtuple
 from collections.abc import Callable, Iterator, Sequence
-from inspect import Parameter, Signature
+from inspect import Parameter, Signature, isfunction
 from pathlib import Path
 from types import SimpleNamespace
 from typing import Any
@@ -107,9 +107,18 @@ def _row(name: str, sample: Case, **values: Any) -> Row:
     return {"name": name, "attributes": attributes} | {k: encoded(v) for k, v in values.items()}
 
 
+def _samples(name: str) -> list[Case]:
+    """The operator's samples, but for those that hold a Python function, which no file can."""
+    return [
+        sample
+        for sample in samples_of(name)
+        if not any(map(isfunction, tree.leaves([sample.inputs, sample.attributes])))
+    ]
+
+
 def operator_rows(name: str, dtype: str) -> Iterator[Row]:
     cls = find_operator(name)
-    for sample in samples_of(name) if cls and not cls.is_random else ():
+    for sample in _samples(name) if cls and not cls.is_random else ():
         inputs = sample.arguments(dtype)
         yield _row(name, sample, inputs=inputs, result=cls(**sample.attributes)(*inputs))  # type: ignore[misc]
 
@@ -119,7 +128,7 @@ def rule_rows(folder: Path, name: str, dtype: str) -> Iterator[Row]:
     rule, cls = load(rule_file(folder, name)), find_operator(name)
     primitive = None if cls else PRIMITIVES.get(name)
     examples = EXAMPLES.get(f"core.{name}", []) if primitive else []
-    for sample in [*samples_of(name), *examples] if cls or primitive else ():
+    for sample in [*_samples(name), *examples] if cls or primitive else ():
         inputs = sample.arguments(dtype)
         if cls:
             operator: Any = cls(**sample.attributes)

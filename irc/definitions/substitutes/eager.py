@@ -2,7 +2,7 @@
 
 import math
 from collections.abc import Callable, Sequence
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, NoReturn
 
 import numpy as np
 
@@ -10,10 +10,12 @@ from irc import core, dims, dtypes
 from irc.core import Array, Tensor
 from irc.core.control import truth
 from irc.core.primitive import is_symbolic_zero, known_sizes, with_weakness
-from irc.core.primitives.convert import CAST, Convertible
+from irc.core.primitives.convert import CAST, Convertible, at_boundary, public, unwrap, wrap
+from irc.definitions.substitutes.members import replaced
 from irc.dims import Shape
 from irc.distributed.members import place
 from irc.ir.nodes import Builtin, Class
+from irc.nn.sparse_values import COOTensor
 from irc.ops.base import operator_vjp, pullback
 from irc.support import tree
 
@@ -130,6 +132,21 @@ def promoting(composition: Function) -> Function:
     return apply
 
 
+def alone(composition: Function) -> Function:
+    """A primitive that communicates, in a group of one process."""
+
+    def apply(*inputs: Array, **params: Any) -> Any:
+        if params["rank_size"] > 1:
+            raise NotImplementedError("communication between processes needs a kernel")
+        return composition(*inputs, **params)
+
+    return apply
+
+
+def _fail(test: Array, *, message: str, dtype: Any, shape: Shape) -> NoReturn:
+    raise RuntimeError(message)
+
+
 class _Limits(NamedTuple):
     min: float
     max: float
@@ -157,12 +174,13 @@ def limits(dtype: Any) -> _Limits:
     return _LIMITS[_dtype(dtype).name]
 
 
-# The primitives that Python's operators apply to tensors.
+# Mostly the primitives that Python's operators apply to tensors.
 PRIMITIVES: dict[str, Function] = {
     "Add": lambda x, y: core.asarray(x) + y,
     "CoreBitwiseAnd": lambda x, y: core.asarray(x) & y,
     "CoreBitwiseOr": lambda x, y: core.asarray(x) | y,
     "CoreBitwiseXor": lambda x, y: core.asarray(x) ^ y,
+    "CoreFail": _fail,
     "CoreSumTo": lambda x, *, shape: core.reduce_sum(
         x, [k for k in range(x.ndim) if shape[k] == 1], True
     ),
@@ -183,6 +201,9 @@ PRIMITIVES: dict[str, Function] = {
 
 SUBSTITUTES: dict[Any, Any] = {
     **dict.fromkeys([dims.Dim, Convertible, np.generic, np.integer, np.floating], ()),
+    **dict.fromkeys([public, unwrap, wrap], lambda value: value),
+    COOTensor.with_values: lambda sparse, values: replaced(sparse, values=values),
+    at_boundary: lambda function, args, keywords: function(*args, **keywords),
     Tensor: Class("Tensor"),
     core.RowTensor: dense_rows,
     core.as_int: as_int,

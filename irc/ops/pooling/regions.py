@@ -5,7 +5,6 @@ Positions are row-major within one plane. Of tied maxima, the first gets the gra
 
 import math
 from collections.abc import Callable, Sequence
-from fractions import Fraction
 from typing import Any
 
 from irc import core, dims, dtypes
@@ -30,6 +29,7 @@ from irc.ops.layout import (
     transposed,
 )
 from irc.ops.pooling.windows import scatter_to
+from irc.ops.ratios import simplest_ratio
 
 Bins = tuple[Array, Array]  # along one axis, where each bin starts and where it ends, exclusive
 
@@ -154,8 +154,8 @@ def _pooling_ratio(value: Any) -> tuple[float, ...]:
 
 def _random_edges(size: Size, ratio: float, pseudo_random: bool, *draw: Any) -> Array:
     """From 0 to `size` in floor(size / ratio) steps, whose lengths differ by at most 1."""
-    exact = Fraction(ratio).limit_denominator(10**6)
-    count = size * exact.denominator // exact.numerator
+    numerator, denominator = simplest_ratio(ratio)
+    count = size * denominator // numerator
     if dims.less(count, 1):
         raise ArgumentError(f"the ratio {ratio} leaves nothing of the size {size}")
     if pseudo_random:

@@ -14,11 +14,11 @@ from irc.nn.precision import floating, like
 from irc.ops.attributes import ints, number, one_of
 from irc.ops.base import operator
 from irc.ops.layout import FORMATS, channels_first, gradients, in_format, spatial_sizes, transposed
+from irc.ops.ratios import simplest_ratio
 
 Ratio = tuple[int, int]
 _CUBIC = {"linear": None, "cubic": -0.75, "keys": -0.5}
 _MOST_REPEATS = 32
-_LARGEST_DENOMINATOR = 10**6
 
 
 def _coordinates(align_corners: bool, half_pixel_centers: bool) -> str:
@@ -310,18 +310,6 @@ _UPSAMPLING: dict[str, Any] = {
 }
 
 
-def _ratio(scale: float) -> Ratio:
-    """The simplest fraction that the scale rounds from, so that 1.4 * 5 is 7."""
-    best, previous, rest = (math.floor(scale), 1), (1, 0), scale - math.floor(scale)
-    while rest > 1e-12:  # one term of the continued fraction a turn
-        term = math.floor(1 / rest)
-        closer = term * best[0] + previous[0], term * best[1] + previous[1]
-        if closer[1] > _LARGEST_DENOMINATOR:
-            break
-        best, previous, rest = closer, best, 1 / rest - term
-    return best
-
-
 def _upsample(
     x: Tensor,
     output_size: Shape | None,
@@ -332,7 +320,7 @@ def _upsample(
     if (output_size is None) == (scales is None):
         raise ArgumentError("give one of output_size and scales")
     shaped(x, "NCDHW", "the input")
-    exact = [_ratio(scale) for scale in scales or ()]
+    exact = [simplest_ratio(scale) for scale in scales or ()]
     scaled = [n * up // down for n, (up, down) in zip(x.shape[2:], exact, strict=False)]
     return _resize(x, "NCDHW", output_size or scaled, method, coordinates, exact)
 
