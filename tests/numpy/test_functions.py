@@ -12,7 +12,7 @@ from irc.support import tree
 from tests.numpy.expressions import ARRAYS, EXPRESSIONS
 
 WITHOUT_ONNX = re.compile(
-    r"""eig|svd|pinv|lstsq|polyfit|matrix_rank|cond\(s\)|norm\(x, (2|"nuc")"""
+    r"""linalg.eig|nextafter|svd|pinv|lstsq|polyfit|matrix_rank|cond\(s\)|norm\(x, (2|"nuc")"""
 )
 STEP = 1e-6
 SOME_QUICK = [
