@@ -80,6 +80,13 @@ class Dim:
         self.terms = dict(sorted(terms.items(), key=lambda term: [a.key for a in term[0]]))
         self.key = tuple((tuple(a.key for a in atoms), c) for atoms, c in self.terms.items())
 
+    @property  # type: ignore[misc]
+    def __class__(self) -> Any:
+        return self._apparent_class()
+
+    def _apparent_class(self) -> type:
+        return Dim
+
     @property
     def atom(self) -> Atom | None:
         """The atom that is the whole of this size, if there is one."""

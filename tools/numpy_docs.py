@@ -23,13 +23,13 @@ NumPy](python.md#differences-from-numpy) lists where a result can differ.
 """
 _NOTES = """## Notes
 
-- A ufunc of two operands also has `outer`. `add`, `multiply`, `maximum`, `minimum`, `fmax`, `fmin`,
-  `logical_and` and `logical_or` have `reduce`, and the first two have `accumulate`.
+- A ufunc of two operands also has `outer`. `add`, `multiply`, `maximum`, `minimum` and `logaddexp`
+  have `reduce` and `accumulate`; `fmax`, `fmin`, `logical_and` and `logical_or` have `reduce`.
 - `array`, `asarray`, `asanyarray`, `full`, `zeros` and `ones` dispatch only when they are given
   `like=`. `np.stack` builds an array from traced numbers.
 - ONNX has no eigenvalues and no SVD. So `eig`, `eigh`, `svd`, `pinv`, `lstsq`, `polyfit`,
   `matrix_rank`, and the norms and condition numbers that need singular values compile only for the
-  back end `"numpy"`.
+  back end `"numpy"`. So does `nextafter`.
 - `svd` and `cholesky` take real matrices. `eig` and `eigvals` always give complex results.
 - Sorts are stable, and `partition` sorts the whole axis.
 - The size of the result of `nonzero`, `unique`, `repeat` with a count for each element, and their

@@ -189,7 +189,7 @@ def dot(a: Array, b: Array) -> Tensor:
     return shapes.reshape(result, (*a.shape[:-1], *outer))
 
 
-def _astype(x: Array, dtype: DTypeLike, *, copy: bool = True) -> Tensor:
+def _astype(x: Array, dtype: DTypeLike, order: str = "K", *, copy: bool = True) -> Tensor:
     return cast(x, dtype)
 
 

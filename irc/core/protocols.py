@@ -1,7 +1,7 @@
 """Python's protocols on tensors and unknown sizes. Importing this module installs them.
 
 Each gives what it gives on a NumPy array or an int, or refuses. irc's own code hashes tensors by
-identity and prints their types, so hashing and formatting ask who the caller is.
+identity, prints their types and tells them from arrays, so those three ask who the caller is.
 """
 
 import functools
@@ -207,6 +207,19 @@ def _size_text(size: Dim, spec: str = "") -> str:
     return repr(size)
 
 
+def _class(x: Tensor) -> type:
+    """`isinstance` in the user's code gives what it would on the value that x stands for."""
+    if user_code.current.get() is None or not user_code.asks_for_type():
+        return Tensor
+    if x.ndim:
+        return np.ndarray
+    return type(np.zeros((), x.dtype).item()) if x.weak else x.dtype.type
+
+
+def _size_class(size: Dim) -> type:
+    return int if user_code.current.get() is not None and user_code.asks_for_type() else Dim
+
+
 def _round(x: Tensor, digits: int | None = None) -> Tensor:
     return methods.around(x, digits) if digits is not None else cast(methods.around(x), "int64")
 
@@ -256,6 +269,7 @@ def _install() -> None:
         "__copy__": copy_of,
         "__deepcopy__": lambda x, memo: copy_of(x),
         "__reduce__": _reduce,
+        "_apparent_class": _class,
         "__hash__": _hash,
         "__str__": _text,
         "__format__": _text,
@@ -272,6 +286,7 @@ def _install() -> None:
         "__round__": lambda size: size,
         "__copy__": lambda size: size,
         "__deepcopy__": lambda size, memo: size,
+        "_apparent_class": _size_class,
         "__hash__": _size_hash,
         "__str__": _size_text,
         "__format__": _size_text,

@@ -67,6 +67,10 @@ class Tensor:
             for symbol in _undefined(shape):
                 symbol.source = _Input(self)
 
+    @property  # type: ignore[misc]
+    def __class__(self) -> Any:
+        return self._apparent_class()
+
     @property
     def ndim(self) -> int:
         return len(self.shape)

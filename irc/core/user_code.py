@@ -21,6 +21,7 @@ from irc.support import tree
 Parameters = ParamSpec("Parameters")
 Result = TypeVar("Result")
 
+_LIBRARIES = ("irc.", "numpy.", "scipy.")
 _VIEWS = frozenset(["CoreReshape", "CoreTranspose", "CoreSlice", "CoreFlip", "CoreBroadcast"])
 
 
@@ -64,6 +65,15 @@ def is_caller() -> bool:
     if current.get() is None:
         return False
     return not sys._getframe(2).f_globals.get("__name__", "").startswith("irc.")
+
+
+def asks_for_type() -> bool:
+    """As `is_caller`, for `isinstance`: NumPy's own code must not take a tensor for an array."""
+    frame = sys._getframe(3)
+    while frame.f_back and frame.f_globals.get("__name__") == "abc":
+        frame = frame.f_back
+    module = frame.f_globals.get("__name__", "")
+    return frame.f_code.co_name == "isscalar" or not module.startswith(_LIBRARIES)
 
 
 def owner(array: NDArray) -> NDArray:

@@ -13,7 +13,7 @@ from irc.core import Array, Tensor, methods, protocols, user_code
 from irc.core.tensor import next_serial
 from irc.dims import Dim
 from irc.errors import Error, UnsupportedError
-from irc.numpy.registry import Function, supported
+from irc.numpy.registry import Function, supported, ufunc_methods
 from irc.support import tree
 
 Options = Mapping[str, object]
@@ -34,7 +34,7 @@ _HINTS = frozenset(
 )
 _USE_AT = "write `x = x.at[key].set(value)`"
 _IN_PLACE = {
-    "copyto": "use np.where",
+    "copyto": "use np.where, or F.full_like in place of np.full_like",
     "fill_diagonal": _USE_AT,
     "place": _USE_AT,
     "put": _USE_AT,
@@ -46,7 +46,6 @@ ADVICE = _IN_PLACE | {
     "histogram2d": "use np.bincount of np.digitize",
     "histogramdd": "use np.bincount of np.digitize",
     "real_if_close": "use np.real",
-    "logaddexp.reduce": "use F.logsumexp",
     **{
         f"lib.scimath.{name}": f"make the argument complex, and use np.{name}"
         for name in "arccos arcsin arctanh log log10 log2 power sqrt".split()
@@ -54,17 +53,6 @@ ADVICE = _IN_PLACE | {
     "lib.scimath.logn": "make the arguments complex, and use np.log",
     "frexp": "use np.log2 and np.floor",
 }
-_REDUCTIONS = {
-    "add": "sum",
-    "multiply": "prod",
-    "maximum": "max",
-    "minimum": "min",
-    "fmax": "nanmax",
-    "fmin": "nanmin",
-    "logical_and": "all",
-    "logical_or": "any",
-}
-_RUNNING = {"add": "cumsum", "multiply": "cumprod"}
 _SAME_AS_FUNCTION = """
     argpartition argsort choose conjugate cumprod diagonal nonzero repeat round searchsorted std
     take trace var
@@ -183,10 +171,10 @@ def call_ufunc(ufunc: np.ufunc, method: str, inputs: Sequence[Array], options: O
     if "out" in options:
         _refuse_out(name)
     named = {key: value for key, value in options.items() if key not in _HINTS}
-    over_axes = {"reduce": _REDUCTIONS, "accumulate": _RUNNING}.get(method, {}).get(name)
-    ours = supported().get(over_axes or name)
-    if ours is None or not (over_axes or method in ("__call__", "outer")):
-        whole = name if method == "__call__" else f"{name}.{method}"
+    over_axes = method not in ("__call__", "outer")
+    ours = ufunc_methods().get((name, method)) if over_axes else supported().get(name)
+    if ours is None:
+        whole = f"{name}.{method}" if over_axes else name
         return _on_values(getattr(ufunc, method), inputs, options, _unknown(whole))
     if over_axes:
         named = {"axis": 0} | {k: v for k, v in named.items() if k != "dtype" or v is not None}

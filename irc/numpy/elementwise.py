@@ -41,7 +41,7 @@ register(
         "rint": core.round_even,
         "negative": core.negative,
         "positive": core.asarray,
-        "absolute": core.absolute,
+        "absolute": lambda x: x if core.dtype_of(x) == dtypes.BOOL else core.absolute(x),
         "invert": core.invert,
         "conjugate": core.conj,
         "reciprocal": lambda x: core.power(x, -1) if _is_integer(x) else core.reciprocal(x),

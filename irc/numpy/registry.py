@@ -34,3 +34,8 @@ def supported() -> dict[str, Function]:
     for family in _FAMILIES.split():
         import_module(f"irc.numpy.{family}")
     return _FUNCTIONS
+
+
+def ufunc_methods() -> dict[tuple[str, str], Function]:
+    """By the names of the ufunc and the method, as in ("add", "reduce")."""
+    return import_module("irc.numpy.ufunc_methods").METHODS

@@ -41,9 +41,10 @@ def flatten(tree: Any) -> tuple[list[Any], Structure]:
 
 # Not nested in `flatten`: a closure that calls itself is a cycle, and would keep the leaves alive.
 def _collect(node: Any, found: list[Any]) -> Structure:
-    if isinstance(node, tuple | list):
-        return (type(node), None, tuple([_collect(child, found) for child in node]))
-    if isinstance(node, dict):
+    kind = type(node)  # `isinstance` would ask each traced array for its `__class__`
+    if issubclass(kind, (tuple, list)):
+        return (kind, None, tuple([_collect(child, found) for child in node]))
+    if issubclass(kind, dict):
         return (dict, tuple(node), tuple([_collect(child, found) for child in node.values()]))
     if layout := _REGISTERED.get(type(node)):
         found += _read(node, layout.children)

@@ -15,7 +15,7 @@ from irc.core.primitives.convert import at_boundary, unwrap, wrap
 from irc.core.repeats import Kind, Repeat
 from irc.core.reverse import cotangents, or_zeros
 from irc.core.scope import Scope
-from irc.core.tensor import NDArray, Tensor
+from irc.core.tensor import NDArray, Tensor, constant
 from irc.dtypes import is_inexact
 from irc.errors import ArgumentError, GradientError, UnsupportedError
 from irc.support import tree
@@ -222,6 +222,10 @@ def vjp(f: Function, *primals: Any, has_aux: bool = False, rules: Folders = None
         with Scope() as backward:
             outputs, seeds = _matched(out, cotangent, "the cotangent")
             flat = or_zeros(cotangents(outputs, seeds, inputs, library, effects), inputs)
+            if known and _is_symbolic(cotangent):  # the forward pass is computed, and not traced
+                graph, captures = backward.close([], list(map(core.asarray, flat)))
+                given = [constant(known[x], weak=x.weak) if x in known else x for x in captures]
+                flat = replay(graph, given)
             found = _realized(_with_varying(primals, flat), backward, dict(known))
         return found if _is_traced(primals, cotangent) else unwrap(found, (primals, cotangent))
 

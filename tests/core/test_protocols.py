@@ -1,6 +1,7 @@
 """Traced code gives what it gives on plain arrays, or an error that says what to write."""
 
 import copy
+import numbers
 import pickle
 
 import numpy as np
@@ -83,6 +84,28 @@ def test_a_known_number_is_a_key_and_a_text():
 def test_what_needs_a_value_is_refused(f, message):
     with pytest.raises(irc.Error, match=message):
         compiled(f, X, LABELS)
+
+
+def test_isinstance_sees_the_value_that_is_stood_for():
+    def penalty(node):
+        if isinstance(node, np.ndarray):
+            return (node**2).sum()
+        return sum(map(penalty, node)) if isinstance(node, list) else 0.0
+
+    assert_array_equal(irc.grad(penalty)([X, [X]])[1][0], 2 * X)
+
+    def kinds(x):
+        total, count = x.sum(), x[x > 1].shape[0]
+        found = np.isscalar(total), isinstance(total, float), isinstance(count, int)
+        return str((*found, isinstance(total, numbers.Number), isinstance(x, numbers.Number)))
+
+    assert compiled(kinds, X) == kinds(X)
+
+
+def test_a_pullback_may_be_mapped_and_differentiated():
+    _, pull = irc.vjp(np.sin, X)
+    assert_allclose(irc.vmap(pull)(np.eye(3))[0], np.diag(np.cos(X)))
+    assert_allclose(irc.grad(lambda dy: pull(dy)[0].sum())(X), np.cos(X))
 
 
 def test_an_array_can_be_printed_while_it_is_traced():

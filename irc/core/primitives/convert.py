@@ -16,6 +16,7 @@ from irc.errors import ArgumentError, UnsupportedError
 from irc.support import tree
 
 _SCALARS = {bool: dtypes.BOOL, int: dtypes.INT64, float: dtypes.FLOAT64, complex: dtypes.COMPLEX128}
+_NUMPY = (np.ndarray, np.generic)
 Function = TypeVar("Function", bound=Callable[..., Any])
 
 
@@ -160,9 +161,7 @@ def dtype_of(x: Array) -> DType:
 
 def wrap(values: Any) -> Any:
     """A structure with its NumPy arrays as tensors, so that operators follow irc's promotion."""
-    return tree.map_leaves(
-        lambda leaf: asarray(leaf) if isinstance(leaf, np.ndarray | np.generic) else leaf, values
-    )
+    return tree.map_leaves(lambda x: asarray(x) if issubclass(type(x), _NUMPY) else x, values)
 
 
 def unwrap(values: Any, arguments: Any = ()) -> Any:

@@ -148,7 +148,9 @@ def _cast(x: Array, *, dtype: Any) -> Array:
 
 def _part(position: int) -> Callable[[Tensor], Tensor]:
     def part(z: Tensor) -> Tensor:
-        assert z.equation is not None and z.equation.primitive is elementwise.COMPLEX
+        assert z.equation is not None
+        if z.equation.primitive is not elementwise.COMPLEX:
+            raise _no_counterpart(z.equation.primitive)
         return core.broadcast_to(z.equation.inputs[position], z.shape)
 
     return part
@@ -206,6 +208,13 @@ _PARTWISE = {
 }
 
 
+def _no_counterpart(primitive: Primitive) -> UnsupportedError:
+    return UnsupportedError(
+        f"{primitive.name.removeprefix('Core')} of complex values has no counterpart in "
+        "standard ONNX; it runs on the NumPy back end only"
+    )
+
+
 def _partwise(primitive: Primitive, inputs: list[Tensor], params: dict[str, Any]) -> Array:
     if "dtype" in params:
         params = params | {"dtype": dtypes.real_of(params["dtype"])}
@@ -230,10 +239,7 @@ class _Splitter(Simplifier):
             return _partwise(primitive, inputs, params)
         if primitive.linear == (0, 1):
             return _bilinear(lambda a, b: primitive(a, b, **params))(*inputs)
-        raise UnsupportedError(
-            f"{primitive.name.removeprefix('Core')} of complex values has no counterpart in "
-            "standard ONNX; it runs on the NumPy back end only"
-        )
+        raise _no_counterpart(primitive)
 
 
 def _has_complex(graph: Graph) -> bool:
