@@ -4,8 +4,6 @@ from irc import bprop_getters
 from irc import functional as F
 from irc import ops as P
 
-from .helpers import fitted
-
 
 def _geometry(self):
     return {
@@ -96,7 +94,7 @@ def get_bprop_conv2d_input(self):
     def bprop(dy, w, sizes, out, dout):
         d_dy = F.reshape(_padded_2d(P.Conv2D, self)(dout, w), dy.shape)
         dw = _padded_2d(P.Conv2DBackpropFilter, self)(dy, dout, w.shape)
-        return fitted((d_dy, dw, None), (dy, w, sizes))
+        return F.unbroadcast(d_dy, dy), F.unbroadcast(dw, w), F.zeros_like(sizes)
 
     return bprop
 
@@ -106,7 +104,7 @@ def get_bprop_conv2d_filter(self):
     def bprop(dy, x, sizes, out, dout):
         d_dy = F.reshape(_padded_2d(P.Conv2D, self)(x, dout), dy.shape)
         dx = _padded_2d(P.Conv2DBackpropInput, self)(dy, dout, x.shape)
-        return fitted((d_dy, dx, None), (dy, x, sizes))
+        return F.unbroadcast(d_dy, dy), F.unbroadcast(dx, x), F.zeros_like(sizes)
 
     return bprop
 
@@ -116,7 +114,7 @@ def get_bprop_conv3d_input(self):
     def bprop(w, dy, sizes, out, dout):
         dw = _configured(P.Conv3DBackpropFilter, self)(dout, dy, w.shape)
         d_dy = F.reshape(_configured(P.Conv3D, self)(dout, w), dy.shape)
-        return fitted((dw, d_dy, None), (w, dy, sizes))
+        return F.unbroadcast(dw, w), F.unbroadcast(d_dy, dy), F.zeros_like(sizes)
 
     return bprop
 
@@ -126,7 +124,7 @@ def get_bprop_conv3d_filter(self):
     def bprop(x, dy, sizes, out, dout):
         dx = _configured(P.Conv3DBackpropInput, self)(dout, dy, x.shape)
         d_dy = F.reshape(_configured(P.Conv3D, self)(x, dout), dy.shape)
-        return fitted((dx, d_dy, None), (x, dy, sizes))
+        return F.unbroadcast(dx, x), F.unbroadcast(d_dy, dy), F.zeros_like(sizes)
 
     return bprop
 
@@ -151,7 +149,9 @@ def get_bprop_conv3d_transpose(self):
         images, filters, dy = [F.moveaxis(v, channels, 1) for v in (x, w, dout)]
         dx = F.reshape(F.conv(dy, filters, **geometry), images.shape)
         dw = F.conv_weight_gradient(dy, images, self.kernel_size, **geometry)
-        return fitted((F.moveaxis(dx, 1, channels), F.moveaxis(dw, 1, channels)), (x, w))
+        return F.unbroadcast(F.moveaxis(dx, 1, channels), x), F.unbroadcast(
+            F.moveaxis(dw, 1, channels), w
+        )
 
     return bprop
 
@@ -184,7 +184,7 @@ def get_bprop_depthwise(self):
     def bprop(x, w, out, dout):
         dx = P.DepthwiseConv2dNativeBackpropInput(**settings)(x.shape, w, dout)
         dw = P.DepthwiseConv2dNativeBackpropFilter(**settings)(x, w.shape, dout)
-        return fitted((dx, dw), (x, w))
+        return F.unbroadcast(dx, x), F.unbroadcast(dw, w)
 
     return bprop
 
@@ -194,7 +194,7 @@ def get_bprop_depthwise_input(self):
     def bprop(sizes, w, dy, out, dout):
         dw = _depthwise(P.DepthwiseConv2dNativeBackpropFilter, self)(dout, w.shape, dy)
         d_dy = F.reshape(_depthwise(P.DepthwiseConv2dNative, self)(dout, w), dy.shape)
-        return fitted((None, dw, d_dy), (sizes, w, dy))
+        return F.zeros_like(sizes), F.unbroadcast(dw, w), F.unbroadcast(d_dy, dy)
 
     return bprop
 
@@ -204,6 +204,6 @@ def get_bprop_depthwise_filter(self):
     def bprop(x, sizes, dy, out, dout):
         dx = _depthwise(P.DepthwiseConv2dNativeBackpropInput, self)(x.shape, dout, dy)
         d_dy = F.reshape(_depthwise(P.DepthwiseConv2dNative, self)(x, dout), dy.shape)
-        return fitted((dx, None, d_dy), (x, sizes, dy))
+        return F.unbroadcast(dx, x), F.zeros_like(sizes), F.unbroadcast(d_dy, dy)
 
     return bprop

@@ -25,15 +25,10 @@ def is_half(x):
 
 
 def unrounded(out, operator, *inputs):
-    """The operator's results, computed again if any input had them rounded to half precision."""
-    if any(hasattr(x, "dtype") and is_half(x) for x in inputs):
-        return operator(*[F.widen(x) for x in inputs])
-    return out
+    """The operator's results, computed again if it rounded the last one to half precision."""
+    return operator(*[F.widen(x) for x in inputs]) if is_half(out[-1]) else out
 
 
 def fitted(gradients, inputs):
-    """Each gradient in the shape and dtype of its input. None stands for zeros."""
-    return tuple(
-        F.zeros_like(x) if gradient is None or x is None else F.unbroadcast(gradient, x)
-        for gradient, x in zip(gradients, inputs, strict=True)
-    )
+    """Each gradient in the shape and dtype of its input."""
+    return tuple(F.unbroadcast(gradient, x) for gradient, x in zip(gradients, inputs, strict=True))

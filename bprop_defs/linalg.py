@@ -6,7 +6,7 @@ from irc import ops as P
 from irc.core.primitives.fourier import DFT
 from irc.core.primitives.linalg import CHOLESKY, COFACTORS, DETERMINANT, SOLVE, SVD
 
-from .helpers import fitted, product, unrounded
+from .helpers import is_half, product, unrounded
 
 INFINITY = float("inf")
 
@@ -196,9 +196,10 @@ def get_bprop_cdist(self):
         if self.p == 0:
             return F.zeros_like(x), F.zeros_like(y)
         offsets = F.expand_dims(F.widen(x), -2) - F.expand_dims(F.widen(y), -3)
-        distances = F.expand_dims(unrounded(out, P.Cdist(self.p), x, y), -1)
+        wide = P.Cdist(self.p)(F.widen(x), F.widen(y)) if is_half(out) else out
+        distances = F.expand_dims(wide, -1)
         pulls = F.expand_dims(dout, -1) * norm_slopes(offsets, distances, self.p)
-        return fitted((F.reduce_sum(pulls, -2), -F.reduce_sum(pulls, -3)), (x, y))
+        return F.unbroadcast(F.reduce_sum(pulls, -2), x), F.unbroadcast(-F.reduce_sum(pulls, -3), y)
 
     return bprop
 

@@ -6,7 +6,7 @@ from irc import ops as P
 from irc.nn.losses import IGNORED
 from irc.ops.losses.operators import LEAST_PROBABILITY
 
-from .helpers import fitted, product, unrounded
+from .helpers import product, unrounded
 
 INFINITY = float("inf")
 THROUGH_SOFTMAX = "exp(log_probs) - posterior: the derivative only once it has passed a log-softmax"
@@ -25,9 +25,11 @@ def bprop_sigmoid_cross_entropy(logits, labels, out, dout):
 
 def per_element(dout, x, reduction):
     """The cotangent of each element's loss."""
-    if reduction == "batchmean":
-        return F.widen(dout) / product(F.shape(x)[:1])
     return F.widen(dout) / product(F.shape(x)) if reduction == "mean" else F.widen(dout)
+
+
+def if_given(gradient, weight):
+    return None if weight is None else F.unbroadcast(gradient, weight)
 
 
 def or_one(weight):
@@ -47,8 +49,12 @@ def get_bprop_bce_with_logits(self):
         dy, miss, hit = each * or_one(weight), P.Softplus()(x), P.Softplus()(-x)
         dx = dy * ((1 - y) * F.sigmoid(x) - positive * y * F.sigmoid(-x))
         d_weight = each * (weighted(1 - y, miss) + weighted(positive * y, hit))
-        gradients = dx, dy * (positive * hit - miss), d_weight, dy * weighted(y, hit)
-        return fitted(gradients, (logits, labels, weight, pos_weight))
+        d_weights = if_given(d_weight, weight), if_given(dy * weighted(y, hit), pos_weight)
+        return (
+            F.unbroadcast(dx, logits),
+            F.unbroadcast(dy * (positive * hit - miss), labels),
+            *d_weights,
+        )
 
     return bprop
 
@@ -63,7 +69,7 @@ def get_bprop_binary_cross_entropy(self):
             each * or_one(weight) * (miss - hit),
             -each * (y * hit + (1 - y) * miss),
         )
-        return fitted((dx, d_labels, d_weight), (x, labels, weight))
+        return F.unbroadcast(dx, x), F.unbroadcast(d_labels, labels), if_given(d_weight, weight)
 
     return bprop
 
@@ -73,8 +79,12 @@ def get_bprop_kl_div(self):
     def bprop(x, labels, out, dout):
         absent = labels <= 0
         slope = F.log(F.where(absent, 1, F.widen(labels))) + 1 - F.where(absent, 0, F.widen(x))
-        d_labels = F.where(absent, 0, per_element(dout, x, self.reduction) * slope)
-        return fitted((P.KLDivLossGrad(self.reduction)(dout, x, labels), d_labels), (x, labels))
+        each = per_element(dout, x, self.reduction)
+        each = each / product(F.shape(x)[:1]) if self.reduction == "batchmean" else each
+        d_labels = F.where(absent, 0, each * slope)
+        return F.unbroadcast(P.KLDivLossGrad(self.reduction)(dout, x, labels), x), F.unbroadcast(
+            d_labels, labels
+        )
 
     return bprop
 
@@ -83,7 +93,7 @@ def get_bprop_kl_div(self):
 def get_bprop_smooth_l1(self):
     def bprop(x, labels, out, dout):
         dx = P.SmoothL1LossGrad(self.beta, self.reduction)(x, labels, dout)
-        return fitted((dx, -dx), (x, labels))
+        return F.unbroadcast(dx, x), F.unbroadcast(-dx, labels)
 
     return bprop
 
@@ -93,7 +103,7 @@ def get_bprop_soft_margin(self):
     def bprop(x, labels, out, dout):
         dx, wide = P.SoftMarginLossGrad(self.reduction)(x, labels, dout), F.widen(x)
         d_labels = -per_element(dout, x, self.reduction) * wide * F.sigmoid(-wide * labels)
-        return fitted((dx, d_labels), (x, labels))
+        return F.unbroadcast(dx, x), F.unbroadcast(d_labels, labels)
 
     return bprop
 
@@ -129,7 +139,7 @@ def get_bprop_nll(self):
         else:
             rows = F.widen(dout[0]) * losses
         d_weight = by_class(rows + dout[1], labels, counted(labels, self.ignore_index), weight)
-        return fitted((dx, None, d_weight), (x, labels, weight))
+        return F.unbroadcast(dx, x), F.zeros_like(labels), F.unbroadcast(d_weight, weight)
 
     return bprop
 
@@ -140,12 +150,12 @@ def get_bprop_multi_margin(self):
         dx = P.MultiMarginLossGrad(self.p, self.margin, self.reduction)(dout, x, labels, weight)
         if weight is None:
             return dx, F.zeros_like(labels), None
-        counts, each = counted(labels, IGNORED), F.widen(dout)
+        counts, each = F.cast(labels, "int64") != IGNORED, F.widen(dout)
         if self.reduction == "mean":
             each = per_row_of_mean(dout, F.reduce_sum(counts))
         losses = P.MultiMarginLoss(self.p, self.margin, "none")(F.widen(x), labels)
         d_weight = by_class(each * losses, labels, counts, weight)
-        return fitted((dx, None, d_weight), (x, labels, weight))
+        return F.unbroadcast(dx, x), F.zeros_like(labels), F.unbroadcast(d_weight, weight)
 
     return bprop
 
@@ -177,7 +187,7 @@ def bprop_softmax_cross_entropy(logits, labels, out, dout):
     p, log_p = P.Softmax()(x), P.LogSoftmax()(x)
     dx = d_loss * (p * F.reduce_sum(y, 1, True) - y) + through_softmax(p, d_slope)
     dy = -d_loss * F.where((y == 0) & F.isinf(log_p), 0, log_p) - d_slope
-    return fitted((dx, dy), (logits, labels))
+    return F.unbroadcast(dx, logits), F.unbroadcast(dy, labels)
 
 
 def through_slopes(logits, counts, d_slopes):
@@ -189,11 +199,11 @@ def through_slopes(logits, counts, d_slopes):
 def get_bprop_sparse_cross_entropy(self):
     def bprop(logits, labels, out, dout):
         if self.is_grad:
-            counts = counted(labels, IGNORED)
+            counts = F.cast(labels, "int64") != IGNORED
             dx = through_slopes(logits, counts, per_row_of_mean(dout, F.reduce_sum(counts)))
         else:
             dx = dout * P.SparseSoftmaxCrossEntropyWithLogits(True)(F.widen(logits), labels)
-        return fitted((dx, None), (logits, labels))
+        return F.unbroadcast(dx, logits), F.zeros_like(labels)
 
     return bprop
 
@@ -201,9 +211,9 @@ def get_bprop_sparse_cross_entropy(self):
 @bprops.register(P.SparseSoftmaxCrossEntropyWithLogitsV2)
 def bprop_sparse_cross_entropy_v2(logits, labels, out, dout):
     _, slopes = unrounded(out, P.SparseSoftmaxCrossEntropyWithLogitsV2(), logits, labels)
-    counts = counted(labels, IGNORED)
+    counts = F.cast(labels, "int64") != IGNORED
     dx = F.expand_dims(F.where(counts, dout[0], 0), 1) * slopes
-    return fitted((dx + through_slopes(logits, counts, dout[1]), None), (logits, labels))
+    return F.unbroadcast(dx + through_slopes(logits, counts, dout[1]), logits), F.zeros_like(labels)
 
 
 @bprop_getters.register(P.CTCLoss)
@@ -218,7 +228,12 @@ def get_bprop_ctc(self):
         inputs = x, indices, values, lengths
         _, slopes = unrounded(out, P.CTCLoss(*settings), *inputs)
         dx = F.expand_dims(dout[0], 1) * slopes + P.CTCLossGradGrad(*settings)(dout[1], *inputs)
-        return fitted((dx, None, None, None), inputs)
+        return (
+            F.unbroadcast(dx, x),
+            F.zeros_like(indices),
+            F.zeros_like(values),
+            F.zeros_like(lengths),
+        )
 
     return bprop
 
@@ -229,7 +244,12 @@ def get_bprop_ctc_v2(self):
         inputs = log_probs, targets, frames, lengths
         dx = P.CTCLossV2Grad(self.blank, self.reduction, self.zero_infinity)(dout[0], *inputs, *out)
         dx = dx + P.CTCLossV2AlphaGrad(self.blank)(dout[1], *inputs)
-        return fitted((dx, None, None, None), inputs)
+        return (
+            F.unbroadcast(dx, log_probs),
+            F.zeros_like(targets),
+            F.zeros_like(frames),
+            F.zeros_like(lengths),
+        )
 
     return bprop
 
@@ -241,6 +261,11 @@ def get_bprop_rnnt(self):
         _, slopes = unrounded(out, P.RNNTLoss(self.blank_label), *inputs)
         dx = F.expand_dims(dout[0], (1, 2, 3)) * slopes
         dx = dx + P.RNNTLossGradGrad(self.blank_label)(dout[1], *inputs)
-        return fitted((dx, None, None, None), inputs)
+        return (
+            F.unbroadcast(dx, acts),
+            F.zeros_like(labels),
+            F.zeros_like(frames),
+            F.zeros_like(lengths),
+        )
 
     return bprop

@@ -57,7 +57,7 @@ def get_bprop_layer_norm(self):
             gradients = P.LayerNormGrad(*settings)
             dx, dgamma, dbeta = gradients(F.widen(x), dout[0], variance, mean, F.widen(gamma))
             dx = dx + through_moments(x, mean, dout[1], dout[2], size)
-            return fitted((dx, dgamma, dbeta), inputs)
+            return F.unbroadcast(dx, x), F.unbroadcast(dgamma, gamma), F.unbroadcast(dbeta, beta)
         # This repeats the forward pass's own primitive, so its statistics cost nothing more.
         wide, gain, shift = F.promote(F.widen(x), gamma, beta)
         rows, gain = F.reshape(wide, (*outer, size)), F.reshape(gain, size)
@@ -129,14 +129,27 @@ def get_bprop_batch_norm_grad(self):
     totals = P.BiasAddGrad(self.data_format)
 
     def bprop(dy, x, scale, mean, variance, reserve, out, dout):
-        inputs = dy, x, scale, mean, variance, reserve
         dx, d_dy, dscale = gradients(x, dy, scale, mean, variance, *dout)
         if self.is_training:
-            return fitted((d_dy, dx, dscale, None, None, None), inputs)
+            return (
+                F.unbroadcast(d_dy, dy),
+                F.unbroadcast(dx, x),
+                F.unbroadcast(dscale, scale),
+                F.zeros_like(mean),
+                F.zeros_like(variance),
+                F.zeros_like(reserve),
+            )
         # The mean enters as x - mean, and both dx and dscale are multiples of the inverse std.
         moved = F.widen(dscale) * scale + F.widen(dout[1]) * out[1]
         d_variance = -0.5 * moved / (F.widen(variance) + self.epsilon)
-        return fitted((d_dy, dx, dscale, -totals(F.widen(dx)), d_variance, None), inputs)
+        return (
+            F.unbroadcast(d_dy, dy),
+            F.unbroadcast(dx, x),
+            F.unbroadcast(dscale, scale),
+            F.unbroadcast(-totals(F.widen(dx)), mean),
+            F.unbroadcast(d_variance, variance),
+            F.zeros_like(reserve),
+        )
 
     return bprop
 
@@ -163,7 +176,13 @@ def get_bprop_instance_norm(self):
         kept = x.shape[:2] + (1,) * (x.ndim - 2)
         parts = [F.reshape(part, kept) for part in (*saved, dout[1], dout[2])]
         dx = dx + through_saved(x, parts[0], parts[1], parts[2], parts[3], product(x.shape[2:]))
-        return fitted((dx, dgamma, dbeta, None, None), (x, gamma, beta, mean, variance))
+        return (
+            F.unbroadcast(dx, x),
+            F.unbroadcast(dgamma, gamma),
+            F.unbroadcast(dbeta, beta),
+            F.zeros_like(mean),
+            F.zeros_like(variance),
+        )
 
     return bprop
 
@@ -191,7 +210,13 @@ def get_bprop_instance_norm_v2(self):
             given = for_given_statistics(gamma, variance, self.epsilon, dgamma, dbeta)
             return fitted((dx, dgamma, dbeta, *given), inputs)
         dx = dx + through_saved(x, saved[0], saved[1], dout[1], dout[2], x.shape[2] * x.shape[3])
-        return fitted((dx, dgamma, dbeta, None, None), inputs)
+        return (
+            F.unbroadcast(dx, x),
+            F.unbroadcast(dgamma, gamma),
+            F.unbroadcast(dbeta, beta),
+            F.zeros_like(mean),
+            F.zeros_like(variance),
+        )
 
     return bprop
 

@@ -4,7 +4,7 @@ from irc import bprop_getters, bprops
 from irc import functional as F
 from irc import ops as P
 
-from .helpers import fitted, product
+from .helpers import product
 
 
 def _geometry(self):
@@ -83,13 +83,17 @@ def get_bprop_fractional_max_pool(self):
 @bprop_getters.register(P.AvgPoolGrad)
 def get_bprop_avg_pool_grad(self):
     pool = P.AvgPool(self.kernel_size, self.strides, self.pad_mode, self.data_format)
-    return lambda x, y, dy, out, dout: fitted((None, None, pool(dout)), (x, y, dy))
+    return lambda x, y, dy, out, dout: (
+        F.zeros_like(x),
+        F.zeros_like(y),
+        F.unbroadcast(pool(dout), dy),
+    )
 
 
 @bprop_getters.register(P.AvgPoolGradV1)
 def get_bprop_avg_pool_grad_v1(self):
     pool = P.AvgPool(self.kernel_size, self.strides, self.pad_mode, self.data_format)
-    return lambda shape, dy, out, dout: fitted((None, pool(dout)), (shape, dy))
+    return lambda shape, dy, out, dout: (F.zeros_like(shape), F.unbroadcast(pool(dout), dy))
 
 
 def _mean_3d(self):
@@ -113,7 +117,7 @@ def get_bprop_avg_pool_3d(self):
 @bprop_getters.register(P.AvgPool3DGrad)
 def get_bprop_avg_pool_3d_grad(self):
     pool = P.AvgPool3D(pad=self.pads if self.pad_mode == "pad" else 0, **_mean_3d(self))
-    return lambda shape, dy, out, dout: fitted((None, pool(dout)), (shape, dy))
+    return lambda shape, dy, out, dout: (F.zeros_like(shape), F.unbroadcast(pool(dout), dy))
 
 
 @bprops.register(P.AdaptiveAvgPool2D)
@@ -128,12 +132,12 @@ def bprop_adaptive_avg_pool_3d(x, out, dout):
 
 @bprops.register(P.AdaptiveAvgPool2DGrad)
 def bprop_adaptive_avg_pool_2d_grad(dy, shape, out, dout):
-    return fitted((P.AdaptiveAvgPool2D(dy.shape[-2:])(dout), None), (dy, shape))
+    return F.unbroadcast(P.AdaptiveAvgPool2D(dy.shape[-2:])(dout), dy), F.zeros_like(shape)
 
 
 @bprops.register(P.AdaptiveAvgPool3DGrad)
 def bprop_adaptive_avg_pool_3d_grad(dy, shape, out, dout):
-    return fitted((P.AdaptiveAvgPool3D(dy.shape[-3:])(dout), None), (dy, shape))
+    return F.unbroadcast(P.AdaptiveAvgPool3D(dy.shape[-3:])(dout), dy), F.zeros_like(shape)
 
 
 # A maximum's gradient is summed into its position, so that operator's gradient reads there.
@@ -169,7 +173,11 @@ def get_bprop_max_pool_grad(self):
         d_dy = read(
             _channels_first(x, self.data_format), y, _channels_first(dout, self.data_format)
         )
-        return fitted((None, None, _in_format(d_dy, self.data_format)), (x, y, dy))
+        return (
+            F.zeros_like(x),
+            F.zeros_like(y),
+            F.unbroadcast(_in_format(d_dy, self.data_format), dy),
+        )
 
     return bprop
 
@@ -177,7 +185,11 @@ def get_bprop_max_pool_grad(self):
 @bprop_getters.register(P.MaxPoolGradGrad)
 def get_bprop_max_pool_grad_grad(self):
     place = P.MaxPoolGrad(self.kernel_size, self.strides, self.pad_mode)
-    return lambda x, y, g, out, dout: fitted((None, None, place(x, y, dout)), (x, y, g))
+    return lambda x, y, g, out, dout: (
+        F.zeros_like(x),
+        F.zeros_like(y),
+        F.unbroadcast(place(x, y, dout), g),
+    )
 
 
 @bprop_getters.register(P.MaxPool3DGrad)
@@ -187,7 +199,7 @@ def get_bprop_max_pool_3d_grad(self):
             read = P.MaxPool3DGradGrad(
                 self.kernel_size, self.strides, self.pad_mode, self.data_format
             )
-            return fitted((None, None, read(x, y, dout)), (x, y, dy))
+            return F.zeros_like(x), F.zeros_like(y), F.unbroadcast(read(x, y, dout), dy)
         # Only dy tells whether the forward pass kept partial windows; they come after the others.
         positions = F.max_pool_positions(
             _channels_first(x, self.data_format),
@@ -197,7 +209,11 @@ def get_bprop_max_pool_3d_grad(self):
             ceil_mode=True,
         )
         positions = F.window(_in_format(positions, self.data_format), (0,) * 5, dy.shape)
-        return fitted((None, None, read_at(dout, positions, self.data_format)), (x, y, dy))
+        return (
+            F.zeros_like(x),
+            F.zeros_like(y),
+            F.unbroadcast(read_at(dout, positions, self.data_format), dy),
+        )
 
     return bprop
 
@@ -205,19 +221,31 @@ def get_bprop_max_pool_3d_grad(self):
 @bprop_getters.register(P.MaxPool3DGradGrad)
 def get_bprop_max_pool_3d_grad_grad(self):
     place = P.MaxPool3DGrad(self.kernel_size, self.strides, self.pad_mode, 0, self.data_format)
-    return lambda x, y, g, out, dout: fitted((None, None, place(x, y, dout)), (x, y, g))
+    return lambda x, y, g, out, dout: (
+        F.zeros_like(x),
+        F.zeros_like(y),
+        F.unbroadcast(place(x, y, dout), g),
+    )
 
 
 @bprop_getters.register(P.MaxPoolGradWithArgmax)
 def get_bprop_max_pool_grad_with_argmax(self):
     read = P.MaxPoolGradGradWithArgmax(self.kernel_size, self.strides, self.pad_mode)
-    return lambda x, dy, at, out, dout: fitted((None, read(x, dout, at), None), (x, dy, at))
+    return lambda x, dy, at, out, dout: (
+        F.zeros_like(x),
+        F.unbroadcast(read(x, dout, at), dy),
+        F.zeros_like(at),
+    )
 
 
 @bprop_getters.register(P.MaxPoolGradGradWithArgmax)
 def get_bprop_max_pool_grad_grad_with_argmax(self):
     place = P.MaxPoolGradWithArgmax(self.kernel_size, self.strides, self.pad_mode)
-    return lambda x, g, at, out, dout: fitted((None, place(x, dout, at), None), (x, g, at))
+    return lambda x, g, at, out, dout: (
+        F.zeros_like(x),
+        F.unbroadcast(place(x, dout, at), g),
+        F.zeros_like(at),
+    )
 
 
 @bprop_getters.register(P.MaxPoolWithArgmaxV2)
@@ -238,7 +266,7 @@ def get_bprop_max_pool_3d_with_argmax(self):
 
 @bprops.register(P.MaxPoolGradWithArgmaxV2)
 def bprop_max_pool_grad_with_argmax_v2(x, dy, at, out, dout):
-    return fitted((None, read_at(dout, at, "NCHW"), None), (x, dy, at))
+    return F.zeros_like(x), F.unbroadcast(read_at(dout, at, "NCHW"), dy), F.zeros_like(at)
 
 
 @bprop_getters.register(P.MaxPool3DGradWithArgmax)
@@ -246,7 +274,11 @@ def bprop_max_pool_grad_with_argmax_v2(x, dy, at, out, dout):
 @bprop_getters.register(P.FractionalMaxPool3DGradWithFixedKsize)
 def get_bprop_summed_into_place(self):
     def bprop(x, dy, at, out, dout):
-        return fitted((None, read_at(dout, at, self.data_format), None), (x, dy, at))
+        return (
+            F.zeros_like(x),
+            F.unbroadcast(read_at(dout, at, self.data_format), dy),
+            F.zeros_like(at),
+        )
 
     return bprop
 
@@ -263,12 +295,12 @@ def bprop_adaptive_max_pool_3d(x, size, out, dout):
 
 @bprops.register(P.AdaptiveMaxPool2DGrad)
 def bprop_adaptive_max_pool_2d_grad(dy, x, at, out, dout):
-    return fitted((read_at(dout, at, "NCHW"), None, None), (dy, x, at))
+    return F.unbroadcast(read_at(dout, at, "NCHW"), dy), F.zeros_like(x), F.zeros_like(at)
 
 
 @bprops.register(P.AdaptiveMaxPool3DGrad)
 def bprop_adaptive_max_pool_3d_grad(dy, x, at, out, dout):
-    return fitted((read_at(dout, at, "NCDHW"), None, None), (dy, x, at))
+    return F.unbroadcast(read_at(dout, at, "NCDHW"), dy), F.zeros_like(x), F.zeros_like(at)
 
 
 @bprop_getters.register(P.FractionalMaxPoolWithFixedKsize)
@@ -309,7 +341,11 @@ def get_bprop_max_unpool(self):
 @bprop_getters.register(P.MaxUnpool3DGrad)
 def get_bprop_max_unpool_grad(self):
     def bprop(x, dy, at, out, dout):
-        return fitted((None, _placed(dout, at, dy, self.data_format, "add"), None), (x, dy, at))
+        return (
+            F.zeros_like(x),
+            F.unbroadcast(_placed(dout, at, dy, self.data_format, "add"), dy),
+            F.zeros_like(at),
+        )
 
     return bprop
 

@@ -7,8 +7,6 @@ from irc import bprop_getters
 from irc import functional as F
 from irc import ops as P
 
-from .helpers import fitted
-
 CONSTANT_REGIONS = "the regions are constants, and get zeros"
 
 
@@ -19,55 +17,58 @@ def _centres(self):
 @bprop_getters.register(P.ResizeBilinear)
 def get_bprop_resize_bilinear(self):
     gradient = P.ResizeBilinearGrad(*_centres(self))
-    return lambda x, out, dout: fitted((gradient(dout, x),), (x,))
+    return lambda x, out, dout: (F.unbroadcast(gradient(dout, x), x),)
 
 
 @bprop_getters.register(P.ResizeBilinearV2)
 def get_bprop_resize_bilinear_v2(self):
     gradient = P.ResizeBilinearGrad(*_centres(self))
-    return lambda x, size, out, dout: fitted((gradient(dout, x), None), (x, size))
+    return lambda x, size, out, dout: (F.unbroadcast(gradient(dout, x), x), F.zeros_like(size))
 
 
 @bprop_getters.register(P.ResizeBilinearGrad)
 def get_bprop_resize_bilinear_grad(self):
     resize = P.ResizeBilinearV2(*_centres(self))
-    return lambda dy, x, out, dout: fitted((resize(dout, dy.shape[2:]), None), (dy, x))
+    return lambda dy, x, out, dout: (F.unbroadcast(resize(dout, dy.shape[2:]), dy), F.zeros_like(x))
 
 
 @bprop_getters.register(P.ResizeBicubic)
 def get_bprop_resize_bicubic(self):
     gradient = P.ResizeBicubicGrad(*_centres(self))
-    return lambda x, size, out, dout: fitted((gradient(dout, x), None), (x, size))
+    return lambda x, size, out, dout: (F.unbroadcast(gradient(dout, x), x), F.zeros_like(size))
 
 
 @bprop_getters.register(P.ResizeBicubicGrad)
 def get_bprop_resize_bicubic_grad(self):
     resize = P.ResizeBicubic(*_centres(self))
-    return lambda dy, x, out, dout: fitted((resize(dout, dy.shape[2:]), None), (dy, x))
+    return lambda dy, x, out, dout: (F.unbroadcast(resize(dout, dy.shape[2:]), dy), F.zeros_like(x))
 
 
 @bprop_getters.register(P.ResizeLinear1D)
 def get_bprop_resize_linear(self):
     gradient = P.ResizeLinear1DGrad(self.coordinate_transformation_mode)
-    return lambda x, size, out, dout: fitted((gradient(dout, x), None), (x, size))
+    return lambda x, size, out, dout: (F.unbroadcast(gradient(dout, x), x), F.zeros_like(size))
 
 
 @bprop_getters.register(P.ResizeLinear1DGrad)
 def get_bprop_resize_linear_grad(self):
     resize = P.ResizeLinear1D(self.coordinate_transformation_mode)
-    return lambda dy, x, out, dout: fitted((resize(dout, dy.shape[2:]), None), (dy, x))
+    return lambda dy, x, out, dout: (F.unbroadcast(resize(dout, dy.shape[2:]), dy), F.zeros_like(x))
 
 
 @bprop_getters.register(P.ResizeNearestNeighbor)
 def get_bprop_resize_nearest(self):
     gradient = P.ResizeNearestNeighborGrad(self.align_corners)
-    return lambda x, out, dout: fitted((gradient(dout, x.shape[2:]),), (x,))
+    return lambda x, out, dout: (F.unbroadcast(gradient(dout, x.shape[2:]), x),)
 
 
 @bprop_getters.register(P.ResizeNearestNeighborGrad)
 def get_bprop_resize_nearest_grad(self):
     resize = P.ResizeNearestNeighborV2(self.align_corners, False, "NCHW")
-    return lambda dy, size, out, dout: fitted((resize(dout, dy.shape[2:]), None), (dy, size))
+    return lambda dy, size, out, dout: (
+        F.unbroadcast(resize(dout, dy.shape[2:]), dy),
+        F.zeros_like(size),
+    )
 
 
 def _height_and_width(self, x):
@@ -79,7 +80,7 @@ def get_bprop_resize_nearest_v2(self):
     gradient = P.ResizeNearestNeighborV2Grad(*_centres(self), self.data_format)
 
     def bprop(x, size, out, dout):
-        return fitted((gradient(dout, _height_and_width(self, x)), None), (x, size))
+        return F.unbroadcast(gradient(dout, _height_and_width(self, x)), x), F.zeros_like(size)
 
     return bprop
 
@@ -89,7 +90,7 @@ def get_bprop_resize_nearest_v2_grad(self):
     resize = P.ResizeNearestNeighborV2(*_centres(self), self.data_format)
 
     def bprop(dy, size, out, dout):
-        return fitted((resize(dout, _height_and_width(self, dy)), None), (dy, size))
+        return F.unbroadcast(resize(dout, _height_and_width(self, dy)), dy), F.zeros_like(size)
 
     return bprop
 
@@ -99,7 +100,7 @@ def _transposed_v2(operator, self):
 
     def bprop(x, roi, scales, sizes, out, dout):
         dx = transpose(dout, roi, scales, x.shape)
-        return fitted((dx, None, None, None), (x, roi, scales, sizes))
+        return F.unbroadcast(dx, x), F.zeros_like(roi), F.zeros_like(scales), F.zeros_like(sizes)
 
     return bprop
 
@@ -117,14 +118,14 @@ def get_bprop_resize_v2_grad(self):
 @bprop_getters.register(P.ResizeArea)
 def get_bprop_resize_area(self):
     gradient = P.ResizeAreaGrad(self.align_corners)
-    return lambda x, size, out, dout: fitted((gradient(dout, x), None), (x, size))
+    return lambda x, size, out, dout: (F.unbroadcast(gradient(dout, x), x), F.zeros_like(size))
 
 
 @bprop_getters.register(P.UpsampleNearest3D)
 def get_bprop_upsample_nearest(self):
     def bprop(x, out, dout):
         gradient = P.UpsampleNearest3DGrad(x.shape, self.output_size, self.scales)
-        return fitted((gradient(dout),), (x,))
+        return (F.unbroadcast(gradient(dout), x),)
 
     return bprop
 
@@ -132,14 +133,14 @@ def get_bprop_upsample_nearest(self):
 @bprop_getters.register(P.UpsampleNearest3DGrad)
 def get_bprop_upsample_nearest_grad(self):
     upsample = P.UpsampleNearest3D(self.output_size, self.scales)
-    return lambda dy, out, dout: fitted((upsample(dout),), (dy,))
+    return lambda dy, out, dout: (F.unbroadcast(upsample(dout), dy),)
 
 
 @bprop_getters.register(P.UpsampleTrilinear3D)
 def get_bprop_upsample_trilinear(self):
     def bprop(x, out, dout):
         settings = self.output_size, self.scales, self.align_corners
-        return fitted((P.UpsampleTrilinear3DGrad(x.shape, *settings)(dout),), (x,))
+        return (F.unbroadcast(P.UpsampleTrilinear3DGrad(x.shape, *settings)(dout), x),)
 
     return bprop
 
@@ -147,7 +148,7 @@ def get_bprop_upsample_trilinear(self):
 @bprop_getters.register(P.UpsampleTrilinear3DGrad)
 def get_bprop_upsample_trilinear_grad(self):
     upsample = P.UpsampleTrilinear3D(self.output_size, self.scales, self.align_corners)
-    return lambda dy, out, dout: fitted((upsample(dout),), (dy,))
+    return lambda dy, out, dout: (F.unbroadcast(upsample(dout), dy),)
 
 
 @bprop_getters.register(P.ScaleAndTranslate)
@@ -157,7 +158,12 @@ def get_bprop_scale_and_translate(self):
     def bprop(x, size, scale, shift, out, dout):
         dx = P.ScaleAndTranslateGrad(*settings)(dout, x, scale, shift)
         d_scale, d_shift = P.ScaleAndTranslateGradMotion(*settings)(dout, x, scale, shift)
-        return fitted((dx, None, d_scale, d_shift), (x, size, scale, shift))
+        return (
+            F.unbroadcast(dx, x),
+            F.zeros_like(size),
+            F.unbroadcast(d_scale, scale),
+            F.unbroadcast(d_shift, shift),
+        )
 
     return bprop
 
@@ -177,13 +183,16 @@ def get_bprop_grid_sampler_3d(self):
 @bprop_getters.register(P.AffineGrid)
 def get_bprop_affine_grid(self):
     gradient = P.AffineGridGrad(self.align_corners)
-    return lambda theta, size, out, dout: fitted((gradient(dout, size), None), (theta, size))
+    return lambda theta, size, out, dout: (
+        F.unbroadcast(gradient(dout, size), theta),
+        F.zeros_like(size),
+    )
 
 
 @bprop_getters.register(P.AffineGridGrad)
 def get_bprop_affine_grid_grad(self):
     grid = P.AffineGrid(self.align_corners)
-    return lambda dy, size, out, dout: fitted((grid(dout, size), None), (dy, size))
+    return lambda dy, size, out, dout: (F.unbroadcast(grid(dout, size), dy), F.zeros_like(size))
 
 
 @bprop_getters.register(P.CropAndResize)
@@ -191,7 +200,12 @@ def get_bprop_crop_and_resize(self):
     def bprop(x, boxes, which, size, out, dout):
         dx = P.CropAndResizeGradImage(dout.dtype, self.method)(dout, boxes, which, x.shape)
         d_boxes = P.CropAndResizeGradBoxes(self.method)(dout, x, boxes, which)
-        return fitted((dx, d_boxes, None, None), (x, boxes, which, size))
+        return (
+            F.unbroadcast(dx, x),
+            F.unbroadcast(d_boxes, boxes),
+            F.zeros_like(which),
+            F.zeros_like(size),
+        )
 
     return bprop
 
@@ -204,7 +218,10 @@ def _bins(self):
 @bprop_getters.register(P.ROIAlign, convention=CONSTANT_REGIONS)
 def get_bprop_roi_align(self):
     gradient = P.ROIAlignGrad(*_bins(self))
-    return lambda x, rois, out, dout: fitted((gradient(dout, rois, x.shape), None), (x, rois))
+    return lambda x, rois, out, dout: (
+        F.unbroadcast(gradient(dout, rois, x.shape), x),
+        F.zeros_like(rois),
+    )
 
 
 @bprop_getters.register(P.ROIAlignGrad, convention=CONSTANT_REGIONS)
@@ -212,7 +229,11 @@ def get_bprop_roi_align_grad(self):
     align = P.ROIAlign(*_bins(self))
 
     def bprop(dy, rois, shape, out, dout):
-        return fitted((F.reshape(align(dout, rois), dy.shape), None, None), (dy, rois, shape))
+        return (
+            F.unbroadcast(F.reshape(align(dout, rois), dy.shape), dy),
+            F.zeros_like(rois),
+            F.zeros_like(shape),
+        )
 
     return bprop
 
@@ -222,7 +243,7 @@ def get_bprop_ps_roi_pooling(self):
     def bprop(x, rois, out, dout):
         settings = self.spatial_scale, self.group_size, self.output_dim
         gradient = P.PSROIPoolingGrad(x.shape[2:], *settings, images=x.shape[0])
-        return fitted((gradient(dout, rois), None), (x, rois))
+        return F.unbroadcast(gradient(dout, rois), x), F.zeros_like(rois)
 
     return bprop
 
@@ -230,7 +251,7 @@ def get_bprop_ps_roi_pooling(self):
 @bprop_getters.register(P.PSROIPoolingGrad)
 def get_bprop_ps_roi_pooling_grad(self):
     pool = P.PSROIPooling(self.spatial_scale, self.group_size, self.output_dim)
-    return lambda dy, rois, out, dout: fitted((pool(dout, rois), None), (dy, rois))
+    return lambda dy, rois, out, dout: (F.unbroadcast(pool(dout, rois), dy), F.zeros_like(rois))
 
 
 @bprop_getters.register(P.DeformableOffsets)

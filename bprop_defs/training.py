@@ -53,7 +53,12 @@ def get_bprop_batch_norm_fold(self):
             out, P.BatchNormFold(self.momentum, *settings), *inputs
         )
         dx = P.BatchNormFoldGrad(*settings)(dout[0], dout[1], x, own_mean, own_std, step)
-        return fitted((dx, dout[2], dout[3] / (2 * std), None), inputs)
+        return (
+            F.unbroadcast(dx, x),
+            F.unbroadcast(dout[2], mean),
+            F.unbroadcast(dout[3] / (2 * std), variance),
+            F.zeros_like(step),
+        )
 
     return bprop
 
@@ -105,8 +110,8 @@ def get_bprop_batch_norm_fold2(self):
         )
         batch = F.where(live, d_std, 0), F.where(live, d_mean, 0)
         running = d_running_std + F.where(live, 0, d_std), F.where(live, 0, d_mean)
-        inputs = x, beta, gamma, std, mean, running_std, running_mean, step
-        return fitted((dx, d_beta, d_gamma, *batch, *running, None), inputs)
+        inputs = x, beta, gamma, std, mean, running_std, running_mean
+        return *fitted((dx, d_beta, d_gamma, *batch, *running), inputs), F.zeros_like(step)
 
     return bprop
 
@@ -115,7 +120,11 @@ def get_bprop_batch_norm_fold2(self):
 def get_bprop_correction_mul(self):
     def bprop(x, std, running_std, out, dout):
         dx, d_std = P.CorrectionMulGrad(self.channel_axis)(F.widen(dout), x, std, running_std)
-        return fitted((dx, d_std, -d_std * std / running_std), (x, std, running_std))
+        return (
+            F.unbroadcast(dx, x),
+            F.unbroadcast(d_std, std),
+            F.unbroadcast(-d_std * std / running_std, running_std),
+        )
 
     return bprop
 
@@ -136,7 +145,10 @@ def get_bprop_apply_momentum(self):
         else:
             direction, d_new = new, d_new + d_direction
             dg, d_momentum = d_new, d_new * velocity
-        d_velocity, dg = fitted((d_new * momentum, dg * self.gradient_scale), (velocity, gradient))
+        d_velocity, dg = (
+            F.unbroadcast(d_new * momentum, velocity),
+            F.unbroadcast(dg * self.gradient_scale, gradient),
+        )
         d_rate = total_for(rate_input, -d_var * direction)
         return dout[0], d_velocity, d_rate, dg, total_for(momentum_input, d_momentum)
 
@@ -171,7 +183,11 @@ def get_bprop_adam(self):
             d_divisor,
         )
         d_settings = [total_for(number, term) for number, term in zip(settings, terms, strict=True)]
-        d_m, d_v, dg = fitted((d_m * b1, d_v * b2, dg), (m, v, gradient))
+        d_m, d_v, dg = (
+            F.unbroadcast(d_m * b1, m),
+            F.unbroadcast(d_v * b2, v),
+            F.unbroadcast(dg, gradient),
+        )
         return dout[0], d_m, d_v, *d_settings, dg
 
     return bprop

@@ -17,7 +17,11 @@ def magnitude_power(x: Tensor, p: float) -> Tensor:
     """|x|^p."""
     if p == 2 and not core.is_complex(x):
         return core.square(x)
-    return core.absolute(x) if p == 1 else core.absolute(x) ** p
+    size = core.absolute(x)
+    if p == 1:
+        return size
+    # Below 2, a power has an infinite first or second derivative at 0.
+    return core.where(size == 0, 0, core.where(size == 0, 1, size) ** p) if p < 2 else size**p
 
 
 def norm(x: Tensor, p: float, axes: Axes, keepdims: bool = False) -> Tensor:

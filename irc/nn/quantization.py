@@ -18,7 +18,7 @@ def lined_up(parameter: Tensor, x: Tensor, axis: int, block_size: int = 0) -> Te
 
 
 def nearest_level(
-    steps: Tensor, zero_point: Tensor | int, lowest: int, highest: int, *, ties: str = "even"
+    steps: Tensor, zero_point: Tensor | int, lowest: float, highest: float, *, ties: str = "even"
 ) -> Tensor:
     """As floats, the level that lies `steps` above the zero point. Ties go to "even" or "up"."""
     whole = core.round_even(steps) if ties == "even" else core.floor(steps + 0.5)

@@ -92,17 +92,22 @@ def grid_sample(x: Tensor, grid: Tensor, mode: str, padding: str, align_corners:
     The mode is "nearest", "linear" or "cubic", and the padding "zeros", "border" or "reflection".
     """
     points = core.reshape(grid, (x.shape[0], math.prod(grid.shape[1:-1]), x.ndim - 2))
-    axes = []
-    for unit, size in zip(core.unstack(points, 2)[::-1], x.shape[2:], strict=True):
-        at = (unit + 1) / 2 * (size - 1) if align_corners else ((unit + 1) * size - 1) / 2
-        if mode == "cubic":  # each tap is padded, not the point
-            taps = _cubic_taps(at)
-            axes.append([(_padded(tap, size, padding, align_corners), w) for tap, w in taps])
-        elif mode == "linear":
-            axes.append(linear_taps(_padded(at, size, padding, align_corners)))
-        else:
-            axes.append(core.round_even(_padded(at, size, padding, align_corners)))
-    y = _reader(x)(axes) if mode == "nearest" else interpolated(_reader(x), axes, 1)
+    sizes = x.shape[2:]
+    places = [
+        (unit + 1) / 2 * (size - 1) if align_corners else ((unit + 1) * size - 1) / 2
+        for unit, size in zip(core.unstack(points, 2)[::-1], sizes, strict=True)
+    ]
+
+    def padded(at: Tensor, axis: int) -> Tensor:
+        return _padded(at, sizes[axis], padding, align_corners)
+
+    if mode == "nearest":
+        y = _reader(x)([core.round_even(padded(at, k)) for k, at in enumerate(places)])
+    elif mode == "linear":
+        y = interpolated(_reader(x), [linear_taps(padded(at, k)) for k, at in enumerate(places)], 1)
+    else:  # each tap is padded, not the point
+        taps = [[(padded(tap, k), w) for tap, w in _cubic_taps(at)] for k, at in enumerate(places)]
+        y = interpolated(_reader(x), taps, 1)
     return core.reshape(y, (*x.shape[:2], *grid.shape[1:-1]))
 
 

@@ -112,7 +112,7 @@ def selu(x: Tensor) -> Tensor:
 def _not_zero(value: object) -> float:
     if number(value) == 0:
         raise ValueError("must not be 0")
-    return float(value)
+    return number(value)
 
 
 @operator("CeLU", alpha=_not_zero)

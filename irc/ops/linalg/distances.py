@@ -3,33 +3,24 @@
 import math
 
 from irc import core, dims
-from irc.core import Array
+from irc.core import Tensor
 from irc.nn.checks import checked, shaped
+from irc.nn.norms import scaled_norm
 from irc.ops.attributes import one_of, within
 from irc.ops.base import operator, pullback
 from irc.ops.layout import gradients
 
 
-def _norm(v: Array, p: float) -> Array:
+def _norm(v: Tensor, p: float) -> Tensor:
     """The p-norm of the last axis. Its gradient at the origin is zero."""
     if p == 0:
         return core.reduce_sum(core.cast(v != 0, v.dtype), -1)
     if p == 1 or dims.same(v.shape[-1], 0):
         return core.reduce_sum(abs(v), -1)
-    largest = core.reduce_max(abs(v), -1, keepdims=True)
-    if p == math.inf:
-        return core.squeeze(largest, -1)
-    # In units of the largest element, no power overflows or vanishes.
-    origin = largest == 0
-    unit = core.stop_gradient(core.where(origin | core.isinf(largest), 1, largest))
-    v = v / unit
-    powers = v * v if p == 2 else core.where(v == 0, 0, core.where(v == 0, 1, abs(v)) ** p)
-    total = core.where(origin, 1, core.reduce_sum(powers, -1, keepdims=True))
-    root = core.sqrt(total) if p == 2 else total ** (1 / p)
-    return core.squeeze(core.where(origin, 0, root * unit), -1)
+    return core.reduce_max(abs(v), -1) if p == math.inf else scaled_norm(v, p, -1)
 
 
-def _cross_distances(x: Array, y: Array, p: float) -> Array:
+def _cross_distances(x: Tensor, y: Tensor, p: float) -> Tensor:
     x, y = core.promote(checked(x, "x", min_rank=2, kinds="f"), checked(y, "y", min_rank=2))
     shaped(y, (*y.shape[:-1], x.shape[-1]), "y")
     offsets = core.expand_dims(core.widen(x), -2) - core.expand_dims(core.widen(y), -3)
@@ -37,19 +28,19 @@ def _cross_distances(x: Array, y: Array, p: float) -> Array:
 
 
 @operator("Cdist", p=within(0))
-def cdist(x: Array, y: Array, *, p: float = 2.0) -> Array:
+def cdist(x: Tensor, y: Tensor, *, p: float = 2.0) -> Tensor:
     """The p-norm distance from each row of x to each row of y. Leading axes broadcast."""
     return _cross_distances(x, y, p)
 
 
 @operator("CdistGrad", p=within(0))
-def cdist_grad(dy: Array, x: Array, y: Array, distances: Array, *, p: float = 2.0) -> Array:
+def cdist_grad(dy: Tensor, x: Tensor, y: Tensor, distances: Tensor, *, p: float = 2.0) -> Tensor:
     """The gradient of Cdist for x. The distances are computed anew."""
     dy = shaped(dy, core.shape(distances), "dy")
     return pullback(lambda x, y: _cross_distances(x, y, p), (x, y), dy)[0]
 
 
-def _pair_distances(x: Array, p: float) -> Array:
+def _pair_distances(x: Tensor, p: float) -> Tensor:
     x = checked(x, "x", min_rank=2, kinds="f")
     size = x.shape[-2]
     count, rows = size * (size - 1) // 2, core.arange(size)
@@ -61,29 +52,29 @@ def _pair_distances(x: Array, p: float) -> Array:
 
 
 @operator("Pdist", p=within(0))
-def pdist(x: Array, *, p: float = 2.0) -> Array:
+def pdist(x: Tensor, *, p: float = 2.0) -> Tensor:
     """The p-norm distances between the rows (0, 1), (0, 2)... (1, 2)... of x."""
     return _pair_distances(x, p)
 
 
 @operator("PdistGrad", p=within(0))
-def pdist_grad(dy: Array, x: Array, distances: Array, *, p: float = 2.0) -> Array:
+def pdist_grad(dy: Tensor, x: Tensor, distances: Tensor, *, p: float = 2.0) -> Tensor:
     """The gradient of Pdist. The distances are computed anew."""
     dy = shaped(dy, core.shape(distances), "dy")
     return pullback(lambda x: _pair_distances(x, p), (x,), dy)[0]
 
 
-def _corners(boxes: Array, name: str, axis: int) -> tuple[Array, ...]:
+def _corners(boxes: Tensor, name: str, axis: int) -> tuple[Tensor, ...]:
     boxes = checked(boxes, name, rank=2, kinds="f")
     shaped(boxes, (boxes.shape[0], 4), name)
     return core.split(core.expand_dims(core.widen(boxes), axis), (2, 2), -1)
 
 
-def _area(sides: Array) -> Array:
+def _area(sides: Tensor) -> Tensor:
     return sides[..., 0] * sides[..., 1]
 
 
-def _overlaps(anchors: Array, truths: Array, mode: str) -> Array:
+def _overlaps(anchors: Tensor, truths: Tensor, mode: str) -> Tensor:
     (low, high), (true_low, true_high) = (
         _corners(anchors, "anchors", 0),
         _corners(truths, "truths", 1),
@@ -96,7 +87,7 @@ def _overlaps(anchors: Array, truths: Array, mode: str) -> Array:
 
 
 @operator("IOU", mode=one_of("iou", "iof"))
-def iou(anchors: Array, truths: Array, *, mode: str = "iou") -> Array:
+def iou(anchors: Tensor, truths: Tensor, *, mode: str = "iou") -> Tensor:
     """For each true box and anchor, their overlap over their union, or for "iof" the true box.
 
     A box is (x0, y0, x1, y1) with both ends included, so that its width is x1 - x0 + 1.
@@ -105,7 +96,9 @@ def iou(anchors: Array, truths: Array, *, mode: str = "iou") -> Array:
 
 
 @operator("IOUGrad", mode=one_of("iou", "iof"))
-def iou_grad(dy: Array, anchors: Array, truths: Array, *, mode: str = "iou") -> tuple[Array, Array]:
+def iou_grad(
+    dy: Tensor, anchors: Tensor, truths: Tensor, *, mode: str = "iou"
+) -> tuple[Tensor, Tensor]:
     """The gradients of IOU for the anchors and the true boxes."""
     return gradients(
         lambda anchors, truths: _overlaps(anchors, truths, mode), [anchors, truths], dy

@@ -24,6 +24,7 @@ SAMPLES: dict[str, list[Case]] = {
         case(_X, _SOME, _W),
         case(_X, _LABELS, _W, reduction="none", ignore_index=0),
         case(_X, _LABELS, None, reduction="sum"),
+        case(_X, _LABELS, _W, ignore_index=None),
     ],
     "NLLLossGrad": [
         case(_X, _ONE, _SOME, _W, _ONE),

@@ -114,6 +114,7 @@ def _lstm_layer(
     seq_length: Tensor | None,
     init_h: Tensor,
     init_c: Tensor,
+    *,
     forget_bias: float,
 ) -> Tensors:
     _, batch, size = checked(x, "x", rank=3).shape
@@ -156,7 +157,7 @@ def dynamic_rnn(
 
     w's rows are for [x; h]. Past a sequence's length, y is zero and h and c hold their values.
     """
-    return _lstm_layer(x, w, b, seq_length, init_h, init_c, forget_bias)
+    return _lstm_layer(x, w, b, seq_length, init_h, init_c, forget_bias=forget_bias)
 
 
 def _all_gradients(layer: Callable[..., Tensors], inputs: Sequence[Any], douts: Tensors) -> Tensors:
@@ -183,7 +184,9 @@ def dynamic_rnn_backprop(
 ) -> Tensors:
     """The gradients of DynamicRNN's inputs. Unlike DynamicRNNGrad, it reads each cotangent."""
     inputs = x, w, b, seq_length, init_h, init_c
-    return _all_gradients(lambda *values: _lstm_layer(*values, forget_bias), inputs, douts)
+    return _all_gradients(
+        lambda *values: _lstm_layer(*values, forget_bias=forget_bias), inputs, douts
+    )
 
 
 @operator("DynamicRNNGrad", **_FIXED)
@@ -259,6 +262,7 @@ def _gru_layer(
     bias_hidden: Tensor | None,
     seq_length: Tensor | None,
     init_h: Tensor,
+    *,
     gate_order: str,
     reset_after: bool,
 ) -> Tensors:
@@ -318,8 +322,8 @@ def dynamic_gru_v2(
         bias_hidden,
         seq_length,
         init_h,
-        gate_order,
-        reset_after,
+        gate_order=gate_order,
+        reset_after=reset_after,
     )
 
 
@@ -340,7 +344,9 @@ def dynamic_gru_v2_backprop(
     """The gradients of DynamicGRUV2's inputs. Unlike DynamicGRUV2Grad, it reads each cotangent."""
     inputs = x, weight_input, weight_hidden, bias_input, bias_hidden, seq_length, init_h
     return _all_gradients(
-        lambda *values: _gru_layer(*values, gate_order, reset_after), inputs, douts
+        lambda *values: _gru_layer(*values, gate_order=gate_order, reset_after=reset_after),
+        inputs,
+        douts,
     )
 
 
