@@ -12,7 +12,7 @@ from irc.runtime.model import Model
 from irc.training.options import Options
 from irc.training.rewriting import inlined
 from irc.training.step import Step, listed
-from irc.transforms.rules import Rules
+from irc.training.unused_rules import WatchedRules
 
 _STEPWISE = ("Ceil", "Floor", "FloorDiv", "Round", "Sign", "StopGradient", "TruncateDiv")
 
@@ -27,7 +27,9 @@ def differentiate(step: Step, model: Model, options: Options) -> Step:
             + blocked
         )
     ys, targets = [step.outputs[name] for name in step.cotangents], list(step.targets.values())
-    found = cotangents(ys, list(step.cotangents.values()), targets, Rules(options.rules))
+    rules = WatchedRules(options.rules)
+    found = cotangents(ys, list(step.cotangents.values()), targets, rules)
+    rules.warn_of_unused()
     gradients = dict(zip(step.targets, found, strict=True))
     absent = [name for name, gradient in gradients.items() if gradient is None]
     read = _read_by(step, ys)

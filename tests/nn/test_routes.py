@@ -177,3 +177,10 @@ def test_a_users_rule_reaches_mindspores_newer_operators(rules_of_42):
     x = np.float32([-1, 2])
     for route in (P.GeLU(), newer("GeluExt", 1), newer("EluExt", 0.5)):
         assert irc.grad(lambda x, f=route: f(x).sum(), rules=rules_of_42)(x).tolist() == [42, 42]
+
+
+def test_a_rule_that_no_node_uses_gets_a_warning(imported, rules_of_42):
+    x = np.float32([[1, 2], [3, 4]])
+    model = imported("s = Softsign(x) p = MatMul(s, x) y = ReduceSum<keepdims=0>(p)", x=x)
+    with pytest.warns(UserWarning, match="no node uses your rule for 'BatchNorm', 'CeLU'"):
+        irc.grad_model(model, wrt=["x"], rules=rules_of_42)
