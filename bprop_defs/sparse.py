@@ -4,7 +4,7 @@ from irc import bprop_getters, bprops
 from irc import functional as F
 from irc import ops as P
 
-from .elementwise import bprop_flat_in_both, quotient_gradients
+from .elementwise import bprop_flat, bprop_flat_in_both, quotient_gradients
 from .helpers import total_for
 from .updates import through_overwriting
 
@@ -240,13 +240,11 @@ def bprop_get_values(x, out, dout):
     return (x.with_values(dout),)
 
 
-@bprops.register(P.COOTensorGetIndices)
-@bprops.register(P.COOTensorGetDenseShape)
-@bprops.register(P.CSRTensorGetIndptr)
-@bprops.register(P.CSRTensorGetIndices)
-@bprops.register(P.CSRTensorGetDenseShape)
-def bprop_get_pattern(x, out, dout):
-    return (x.with_values(F.zeros_like(x.values)),)
+for getter in (
+    *(P.COOTensorGetIndices, P.COOTensorGetDenseShape),
+    *(P.CSRTensorGetIndptr, P.CSRTensorGetIndices, P.CSRTensorGetDenseShape),
+):
+    bprops.register(getter)(bprop_flat)
 
 
 @bprops.register(P.MapTensorGet)

@@ -58,6 +58,9 @@ def _signature(value: Any, arrays: list[NDArray]) -> Hashable:
         return kind, *[_signature(item, arrays) for item in value]
     if isinstance(value, dict):
         return dict, *[(value_key(key), _signature(item, arrays)) for key, item in value.items()]
+    if tree.is_registered(value):
+        leaves, structure = tree.flatten(value)
+        return structure, _signature(leaves, arrays)
     if isinstance(value, Tensor | dims.Dim):
         raise _Traced
     if is_array(value):

@@ -37,6 +37,8 @@ def pairwise(function: Callable[[Any, Any], Any], a: Any, b: Any) -> Any:
         return type(a)(*items) if hasattr(a, "_fields") else type(a)(items)
     if isinstance(a, dict) and isinstance(b, dict) and list(a) == list(b):
         return {key: pairwise(function, a[key], b[key]) for key in a}
+    if tree.is_registered(a) and tree.flatten(a)[1] == tree.flatten(b)[1]:
+        return tree.unflatten(tree.flatten(a)[1], map(function, tree.leaves(a), tree.leaves(b)))
     return function(a, b)
 
 

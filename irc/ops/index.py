@@ -26,11 +26,12 @@ _NAMES = {
         Triu TupleToArray Unstack Zeros
     """,
     "collectives": """
-        AllGather AllReduce AlltoAll Broadcast NeighborExchange NeighborExchangeV2
-        NeighborExchangeV2Grad Receive ReduceScatter Send SyncBatchNorm SyncBatchNormGrad _AllSwap
-        _GetTensorSlice _HostAllGather _HostReduceScatter _MicroStepAllGather _MiniStepAllGather
-        _MirrorMicroStepOperator _MirrorMiniStepOperator _MirrorOperator _VirtualAccuGrad
-        _VirtualAdd _VirtualAssignAdd _VirtualDiv _VirtualPipelineEnd
+        AllGather AllReduce AlltoAll Broadcast EmbeddingLookupCommGrad NeighborExchange
+        NeighborExchangeV2 NeighborExchangeV2Grad Receive ReduceScatter Send SyncBatchNorm
+        SyncBatchNormGrad _AllSwap _GetTensorSlice _HostAllGather _HostReduceScatter
+        _MicroStepAllGather _MiniStepAllGather _MirrorMicroStepOperator _MirrorMiniStepOperator
+        _MirrorOperator _VirtualAccuGrad _VirtualAdd _VirtualAssignAdd _VirtualDiv
+        _VirtualPipelineEnd
     """,
     "convolution": """
         Conv2D Conv2DBackpropFilter Conv2DBackpropInput Conv2DTranspose Conv3D Conv3DBackpropFilter

@@ -90,6 +90,7 @@ def _input_names(f: Callable[..., Any], examples: Sequence[Any]) -> list[str]:
 
 
 def _paths(value: Any, path: str) -> Iterator[str]:
+    value = tree.attributes_of(value) if tree.is_registered(value) else value
     if isinstance(value, tuple | list | dict):
         for key, item in value.items() if isinstance(value, dict) else enumerate(value):
             yield from _paths(item, f"{path}.{key}")

@@ -34,6 +34,22 @@ def _read(node: Any, names: tuple[str, ...]) -> tuple[Any, ...]:
     return tuple(getattr(node, name) for name in names)
 
 
+def is_registered(node: Any) -> bool:
+    return type(node) in _REGISTERED
+
+
+def attributes_of(node: Any) -> dict[str, Any]:
+    """The leaves of a registered class's instance, by name."""
+    return {name: getattr(node, name) for name in _REGISTERED[type(node)].children}
+
+
+def map_values(function: Callable[[Any], Any], node: Any) -> Any:
+    """A registered class's instance with the function applied to its values, not its pattern."""
+    found, structure = flatten(node)
+    pairs = zip(found, pattern_mask(structure), strict=True)
+    return unflatten(structure, (x if is_pattern else function(x) for x, is_pattern in pairs))
+
+
 def flatten(tree: Any) -> tuple[list[Any], Structure]:
     found: list[Any] = []
     return found, _collect(tree, found)

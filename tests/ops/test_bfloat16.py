@@ -6,7 +6,8 @@ import pytest
 import irc
 from irc.commands.catalog import lowers
 from irc.dtypes import BFLOAT16, is_float
-from tests.ops.test_samples import SAMPLES, flat
+from irc.ops.samples import all_samples
+from tests.ops.test_samples import flat, has_half_form, samples
 
 
 def with_gradients(function):
@@ -25,11 +26,9 @@ def error(got, expected):
 
 
 @pytest.mark.slow
-@pytest.mark.parametrize(("name", "sample"), [p for p in SAMPLES if p.id.endswith("-0")])
+@samples(lambda name, sample: sample is all_samples()[name][0] and has_half_form(name, sample))
 def test_bfloat16_is_near_float32(name, sample):
     function, xs = flat(name, sample, "float16")
-    if not xs or any(x.dtype != np.float16 for x in xs):
-        pytest.skip("the sample has no form in half precision")
     xs, both = [x.astype(BFLOAT16) for x in xs], with_gradients(function)
     outputs, gradients = both(*xs)
     assert [g.dtype for g in gradients] == [BFLOAT16] * len(xs)

@@ -4,32 +4,61 @@ The quick run takes each operator's first sample; the slow run takes the others.
 """
 
 import numpy as np
+import onnxruntime
 import pytest
 
 import irc
+from irc import core
+from irc import functional as F
 from irc.commands.catalog import lowers
-from irc.errors import UndecidedError, UnsupportedError
+from irc.errors import UnsupportedError
 from irc.ops.base import operators
+from irc.ops.devices.missing import MISSING_KERNELS
 from irc.ops.samples import all_samples
 from irc.support import tree
+from tests.paths import DATA
 
 BUILT_IN = {k: c for k, c in operators().items() if c.function.__module__.startswith("irc.")}
-WITHOUT_ONNX = "Svd"
-SIZED_BY_FLOATS = ("Unique", "NonZero", "Range")
-SAMPLES = [
-    pytest.param(name, sample, id=f"{name}-{k}", marks=[pytest.mark.slow] * (k > 0))
-    for name, samples in sorted(all_samples().items())
-    for k, sample in enumerate(samples)
-    if name in BUILT_IN
-]
+WITHOUT_ONNX = {"Svd", "Eig", "Eigh", "MatrixSolveLs", "NextAfter"}
+SIZED_BY_FLOATS = {"Unique", "UniqueGrad", "NonZero", "Range", "SparseAdd"}
+# These give no number, so there is nothing to lower.
+WITHOUT_NUMBERS = {
+    *("DType", "string_concat", "string_getitem", "string_mul"),
+    *("HistogramSummary", "ImageSummary", "ScalarSummary", "TensorSummary"),
+}
+# These must know their first input's first size, on some sample.
+NEED_THE_FIRST_SIZE = set((DATA / "operators_that_need_sizes.txt").read_text().split())
 
 
 def is_inexact(x):
     return hasattr(x, "shape") and not isinstance(x, np.dtype) and x.dtype.kind in "fc"
 
 
+def floats_of(sample):
+    return list(filter(is_inexact, tree.leaves(sample.arguments())))
+
+
+def is_real(sample):
+    return bool(floats_of(sample)) and all(x.dtype.kind == "f" for x in floats_of(sample))
+
+
+def has_half_form(name, sample):
+    return bool(floats_of(sample)) and all(x.dtype == np.float64 for x in floats_of(sample))
+
+
+def samples(applies=lambda name, sample: True):
+    """The test's parameters. Each operator's first sample that applies is in the quick run."""
+    found = []
+    for name, own in sorted(all_samples().items()):
+        chosen = [(k, s) for k, s in enumerate(own) if name in BUILT_IN and applies(name, s)]
+        for k, sample in chosen:
+            marks = [] if k == chosen[0][0] else [pytest.mark.slow]
+            found.append(pytest.param(name, sample, id=f"{name}-{k}", marks=marks))
+    return pytest.mark.parametrize(("name", "sample"), found)
+
+
 def flat(name, sample, dtype):
-    """The operator from its floating arrays to all of its arrays, and those inputs."""
+    """The operator from its floating arrays to all of its numbers as arrays, and those inputs."""
     leaves, structure = tree.flatten(sample.arguments(dtype))
     varied = [k for k, x in enumerate(leaves) if is_inexact(x)]
 
@@ -37,7 +66,7 @@ def flat(name, sample, dtype):
         given = dict(zip(varied, xs, strict=True))
         args = tree.unflatten(structure, map(given.get, range(len(leaves)), leaves))
         results = tree.leaves(BUILT_IN[name](**sample.attributes)(*args))
-        return [y for y in results if hasattr(y, "astype")]
+        return [F.cast(y, F.dtype(y)) for y in results if core.is_numeric(y)]
 
     return function, [leaves[k] for k in varied]
 
@@ -62,36 +91,38 @@ def assert_close(got, expected, tolerance):
 
 
 def test_every_operator_has_a_sample():
-    assert sorted(set(BUILT_IN) - set(all_samples())) == []
+    assert set(BUILT_IN) - set(all_samples()) == set(MISSING_KERNELS)
 
 
-def test_only_svd_refuses_to_lower():
-    assert [
-        name for name in BUILT_IN if not lowers(name) and not name.startswith(WITHOUT_ONNX)
-    ] == []
+@pytest.mark.parametrize("name", sorted(WITHOUT_ONNX))
+def test_what_onnx_lacks_is_refused(name):
+    function, xs = flat(name, all_samples()[name][-1], "float32")
+    assert not lowers(name)
+    with pytest.raises(UnsupportedError, match="ONNX"):
+        irc.to_onnx(function, *xs)
 
 
-@pytest.mark.parametrize(("name", "sample"), SAMPLES)
+def has_onnx(name, sample):
+    return name not in WITHOUT_ONNX or (name == "MatrixSolveLs" and "fast" not in sample.attributes)
+
+
+@samples(lambda name, sample: has_onnx(name, sample) and name not in WITHOUT_NUMBERS)
 @pytest.mark.parametrize("dtype", ["float32", pytest.param("float64", marks=pytest.mark.slow)])
 def test_onnxruntime_agrees_with_the_interpreter(name, sample, dtype):
     function, xs = flat(name, sample, dtype)
     both = with_gradients(function)
     expected = both(*xs)
-    backend = "onnxruntime" if lowers(name) and expected else "numpy"
-    assert_close(
-        irc.compile(both, backend=backend)(*xs), expected, 2e-4 if dtype == "float32" else 1e-8
-    )
+    assert expected
+    got = irc.compile(both, backend="onnxruntime")(*xs)
+    assert_close(got, expected, 2e-4 if dtype == "float32" else 1e-8)
 
 
-@pytest.mark.parametrize(("name", "sample"), SAMPLES)
+@samples(lambda name, sample: floats_of(sample))
 def test_vmap_and_jvp(name, sample):
     function, xs = flat(name, sample, "float64")
-    if not xs:
-        assert_close(function(), function(), 0)
-        return
     both, others = with_gradients(function), [np.asarray(x * 0.96875) for x in xs]
     stacked = [np.stack(pair) for pair in zip(xs, others, strict=True)]
-    if not name.startswith(SIZED_BY_FLOATS):
+    if name not in SIZED_BY_FLOATS:
         expected = [np.stack(pair) for pair in zip(both(*xs), both(*others), strict=True)]
         assert_close(irc.vmap(both)(*stacked), expected, 1e-9)
     # <jvp(t), u> = <t, vjp(u)>
@@ -105,11 +136,9 @@ def test_vmap_and_jvp(name, sample):
 
 
 @pytest.mark.slow
-@pytest.mark.parametrize(("name", "sample"), SAMPLES)
+@samples(has_half_form)
 def test_float16_is_near_float64(name, sample):
     half, xs = flat(name, sample, "float16")
-    if any(x.dtype != np.float16 for x in xs) or not xs:
-        pytest.skip("the sample has no float16 form")
     exact, _ = flat(name, sample, "float64")
     got, expected = half(*xs), exact(*(x.astype("float64") for x in xs))
     gradients = with_gradients(half)(*xs)[len(got) :]
@@ -120,19 +149,17 @@ def test_float16_is_near_float64(name, sample):
 
 
 @pytest.mark.slow
-@pytest.mark.parametrize(("name", "sample"), SAMPLES)
+@samples(lambda name, s: is_real(s) and floats_of(s)[0].ndim and has_onnx(name, s))
 def test_an_unknown_first_size_is_right_or_refused(name, sample):
     function, xs = flat(name, sample, "float32")
-    if not xs or not xs[0].ndim or not lowers(name) or any(x.dtype.kind == "c" for x in xs):
-        pytest.skip("the sample has no real array with a first axis")
-    onnxruntime = pytest.importorskip("onnxruntime")
     both = with_gradients(function)
     expected = both(*xs)
     specs = [irc.Spec(xs[0].dtype, ["n", *xs[0].shape[1:]]), *xs[1:]]
     try:
         model = irc.to_onnx(both, *specs)
-    except (UndecidedError, UnsupportedError) as error:
-        pytest.skip(f"refused: {error}")
+    except UnsupportedError:
+        assert name in NEED_THE_FIRST_SIZE
+        return
     session = onnxruntime.InferenceSession(model.SerializeToString())
     got = session.run(None, {i.name: x for i, x in zip(session.get_inputs(), xs, strict=True)})
     got = [

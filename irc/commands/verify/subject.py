@@ -36,7 +36,7 @@ def _is_precise(value: Any) -> bool:
 
 
 def _as_array(result: Any) -> Any:
-    return np.array(result) if type(result) is float else result
+    return np.array(result) if type(result) in (float, complex) else result
 
 
 class Subject:

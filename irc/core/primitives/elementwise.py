@@ -17,6 +17,7 @@ from irc.core.primitives.shapes import broadcast_to, expand_dims
 from irc.core.tensor import Array, NDArray, Tensor, Type
 from irc.dtypes import DType
 from irc.errors import ArgumentError
+from irc.support import tree
 
 Function = Callable[..., Array]
 _KIND_NAMES = {"b": "bool", "i": "integer", "f": "float", "c": "complex"}
@@ -343,6 +344,8 @@ def stop_gradient(x: Any) -> Any:
         return type(x)(map(stop_gradient, x))
     if isinstance(x, dict):
         return {key: stop_gradient(item) for key, item in x.items()}
+    if tree.is_registered(x):
+        return tree.map_values(stop_gradient, x)
     return _stop_gradient(x) if isinstance(x, Tensor) and dtypes.is_inexact(x.dtype) else x
 
 

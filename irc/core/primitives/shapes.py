@@ -13,6 +13,7 @@ from irc.core.primitives.convert import asarray, cast, promote
 from irc.core.tensor import Array, NDArray, Tensor, Type
 from irc.dims import Dim, Shape, Size, differ, same, same_shape
 from irc.errors import ArgumentError
+from irc.support import tree
 
 Axes = Any  # an int, a sequence of ints, or a concrete integer tensor
 
@@ -249,6 +250,8 @@ def zeros_like(x: Any) -> Any:
         return type(x)(map(zeros_like, x))
     if type(x) in (bool, int, float, complex, Dim):
         return 0 if isinstance(x, Dim) else type(x)(0)
+    if tree.is_registered(x):
+        return tree.map_values(zeros_like, x)
     return full_like(x, 0) if hasattr(x, "dtype") and not isinstance(x, type) else None
 
 

@@ -248,7 +248,9 @@ SUBSTITUTES: dict[Any, Any] = {
     pullback: _vjp,
     tree.flatten: lambda value: (leaves(value), value),
     tree.flatten_as: lambda like, value, what: leaves(value),
+    tree.is_registered: lambda value: False,  # a runtime of definitions has no sparse values
     tree.leaves: leaves,
+    tree.map_values: lambda function, value: value,
     tree.map_leaves: lambda function, value: unflatten(value, map(function, leaves(value))),
     tree.unflatten: unflatten,
     truth: lambda x: core.reshape(core.cast(x, dtypes.BOOL), ()),

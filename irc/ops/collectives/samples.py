@@ -28,6 +28,7 @@ SAMPLES = {
     "_HostAllGather": [case(normal(2, 3), group=(0,))],
     "_HostReduceScatter": [case(*c.inputs, **c.attributes, group=(0,)) for c in _REDUCED],
     "AlltoAll": [case(normal(2, 3), split_count=1, split_dim=-1, concat_dim=0)],
+    "EmbeddingLookupCommGrad": [case(normal(4, 2), 2)],
     "_AllSwap": [case(normal(2, 3), np.array([6]), np.array([6]))],
     "Broadcast": [case((normal(2, 3), normal(2)), root_rank=0), case(normal(2), root_rank=0)],
     "_GetTensorSlice": [case(normal(2, 3), (1, 1), (1, -1))],
