@@ -9,8 +9,7 @@ import numpy as np
 from irc import core, dims, dtypes
 from irc.core import repeats, user_code
 from irc.core.control.protocol import Batched
-from irc.core.graph import replay
-from irc.core.primitive import alias, symbolic_zero
+from irc.core.primitive import alias
 from irc.core.primitives.convert import at_boundary, unwrap, wrap
 from irc.core.repeats import Kind, Repeat
 from irc.core.reverse import cotangents, or_zeros
@@ -22,6 +21,7 @@ from irc.support import tree
 from irc.support.files import StrPath
 from irc.transforms.batching import map_batched, map_flat
 from irc.transforms.custom_vjp import differentiating
+from irc.transforms.forward import pushed_forward
 from irc.transforms.rules import Rules
 
 Function = Callable[..., Any]
@@ -29,7 +29,8 @@ Argnums = int | Sequence[int]
 Folders = StrPath | Sequence[StrPath] | None
 
 
-def _transformed(name: str, f: Function, body: Function) -> Function:
+def as_transform(name: str, f: Function, body: Function) -> Function:
+    """`body`, a function of tensors, as one that computes its results where they are known."""
     if not callable(f):
         raise ArgumentError(f"{name} takes a function, an operator or a Program, got {f!r:.60}")
 
@@ -102,7 +103,7 @@ def _realized(values: Any, scope: Scope, known: dict[Tensor, NDArray] | None = N
     )
 
 
-def _differentiated(f: Function, args: Sequence[Any], has_aux: bool) -> tuple[Any, Any]:
+def differentiated(f: Function, args: Sequence[Any], has_aux: bool) -> tuple[Any, Any]:
     """The output and the aux of a function whose derivative is asked for."""
     token = differentiating.set(True)
     try:
@@ -154,12 +155,12 @@ def _gradient(
     def body(*args: Any, **kwargs: Any) -> Any:
         partial, selected = _of_some(f, argnums, args, kwargs)
         inputs, primal = _varied(selected, f"an argument in argnums={argnums}")
-        loss, aux = _differentiated(partial, [primal], has_aux)
+        loss, aux = differentiated(partial, [primal], has_aux)
         _check_loss(loss)
         found = cotangents([loss], [core.ones_like(loss)], inputs, Rules(rules))
         return finish(loss, aux, _with_varying(selected, or_zeros(found, inputs)))
 
-    return _transformed("grad", f, body)
+    return as_transform("grad", f, body)
 
 
 def grad(
@@ -212,7 +213,7 @@ def vjp(f: Function, *primals: Any, has_aux: bool = False, rules: Folders = None
     known: dict[Tensor, NDArray] = {}
     with Scope() as scope:
         inputs, varied = _varied(tree.map_leaves(_copied, primals), "a primal")
-        out, aux = _differentiated(f, varied, has_aux)
+        out, aux = differentiated(f, varied, has_aux)
         effects = scope.effects
         # The inputs are computed too, since a rule may need one that the output does not.
         value, aux, _ = _realized((out, aux, inputs), scope, known)
@@ -239,18 +240,6 @@ def _copied(leaf: Any) -> Any:
     return leaf.copy() if isinstance(leaf, np.ndarray) else leaf
 
 
-def _pushed(outputs: list[Tensor], inputs: list[Tensor], tangents: Any, rules: Rules) -> list[Any]:
-    """Forward mode is the transpose of the pullback, which is linear in its cotangents."""
-    scope = Scope()
-    dummies = [Tensor(y.dtype, y.shape) for y in outputs]
-    pulled = or_zeros(cotangents(outputs, dummies, inputs, rules), inputs)
-    transposed = scope.take_effects()
-    found = or_zeros(cotangents(pulled, tangents, dummies, rules, transposed), outputs)
-    # The dummies survive only as operands that a call or a loop does not really use.
-    graph, captures = scope.close(dummies, found)
-    return replay(graph, [*(symbolic_zero(y.dtype, y.shape) for y in outputs), *captures])
-
-
 def jvp(
     f: Function,
     primals: Sequence[Any],
@@ -266,13 +255,13 @@ def jvp(
     def body(primals: Any, tangents: Any) -> Any:
         inputs, varied = _varied(primals, "a primal")
         _, directions = _matched(varied, tangents, "the tangent")
-        out, aux = _differentiated(f, varied, has_aux)
+        out, aux = differentiated(f, varied, has_aux)
         arrays = tree.map_leaves(lambda y: y if isinstance(y, Tensor) else None, out)
-        pushed = _pushed(_varying_leaves(arrays), inputs, directions, Rules(rules))
+        pushed = pushed_forward(_varying_leaves(arrays), inputs, directions, Rules(rules))
         tangent = _with_varying(arrays, pushed)
         return (out, tangent, aux) if has_aux else (out, tangent)
 
-    return _transformed("jvp", f, body)(primals, tangents)
+    return as_transform("jvp", f, body)(primals, tangents)
 
 
 def jacobian(
@@ -284,7 +273,7 @@ def jacobian(
         library = Rules(rules)
         partial, selected = _of_some(f, argnums, args, kwargs)
         inputs, primal = _varied(selected, f"an argument in argnums={argnums}")
-        out, aux = _differentiated(partial, [primal], has_aux)
+        out, aux = differentiated(partial, [primal], has_aux)
 
         effects = Scope.since(inputs).effects
 
@@ -306,7 +295,7 @@ def jacobian(
         found = tree.map_leaves(blocks, out)
         return (found, aux) if has_aux else found
 
-    return _transformed("jacobian", f, body)
+    return as_transform("jacobian", f, body)
 
 
 def hessian(
@@ -359,7 +348,7 @@ def vmap(f: Function, in_axes: Any = 0, out_axes: Any = 0) -> Function:
         ]
         return tree.unflatten(out_structure, placed)
 
-    return _transformed("vmap", f, body)
+    return as_transform("vmap", f, body)
 
 
 def _batch_first(value: Any, axis: int) -> Tensor:

@@ -61,7 +61,7 @@ class CustomRule:
     def attached(
         self, results: Sequence[Tensor], captures: Sequence[Tensor], rest: Sequence[Tensor]
     ) -> list[Tensor]:
-        operands = [*map(core.stop_gradient, results), *captures, *rest]
+        operands = [*results, *captures, *rest]
         return CALL.record(operands, {"callee": self}, results, [y.weak for y in results])
 
     def expand(self, *inputs: Tensor) -> list[Tensor]:

@@ -63,6 +63,10 @@ class Rules:
             self._found[name] = self._search(name)
         return self._found[name]
 
+    def is_built_in(self, name: str) -> bool:
+        """Whether the user has given no rule in place of irc's own."""
+        return not (_registered(name) or any(_exported(f, name) for f in self.folders[:-1]))
+
     def _search(self, name: str) -> Rule | None:
         *given, built_in = self.folders
         for folder in given:
