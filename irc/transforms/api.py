@@ -9,6 +9,7 @@ import numpy as np
 from irc import core, dims, dtypes
 from irc.core import repeats, user_code
 from irc.core.control.protocol import Batched
+from irc.core.graph import replay
 from irc.core.primitive import alias
 from irc.core.primitives.convert import at_boundary, unwrap, wrap
 from irc.core.repeats import Kind, Repeat

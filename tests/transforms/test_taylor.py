@@ -57,7 +57,7 @@ def network(weights):
     def f(x):
         for w in weights:
             x = np.tanh(x @ w) / (2 + np.sin(x))
-        return x ** 2.0 * np.exp(x.sum())
+        return x**2.0 * np.exp(x.sum())
 
     return f
 
@@ -81,7 +81,9 @@ def test_powers_are_exact_at_zero():
 
 def test_special_functions():
     np.testing.assert_allclose(irc.derivative(P.Lgamma(), X, 9)[1], scipy.special.polygamma(8, X))
-    np.testing.assert_allclose(irc.derivative(P.BesselJ0(), X + 2, 6)[1], scipy.special.jvp(0, X + 2, 6))
+    np.testing.assert_allclose(
+        irc.derivative(P.BesselJ0(), X + 2, 6)[1], scipy.special.jvp(0, X + 2, 6)
+    )
 
 
 @pytest.mark.parametrize("size", [3, 6])
