@@ -15,7 +15,7 @@ import math
 import operator
 import weakref
 from collections.abc import Callable, Iterator, Mapping, Sequence
-from typing import Any
+from typing import Any, Literal, Protocol
 
 from irc.errors import ArgumentError, UndecidedError
 
@@ -70,11 +70,33 @@ Atom = Symbol | Formula
 Terms = dict[tuple[Atom, ...], int]
 
 
+class Tracing(Protocol):
+    """What a size asks of the layer that has tensors, which gives one to `connect`."""
+
+    def as_tensor(self, size: "Dim") -> Any:
+        """The weak scalar that a size acts as when it meets a float or an array."""
+
+    def is_caller(self) -> bool:
+        """Whether the user's traced code called the method that asks."""
+
+    def asks_for_type(self) -> bool:
+        """Whether that code is testing the size's type."""
+
+    def needs_value(self, use: Literal["key", "text"], size: "Dim") -> UndecidedError: ...
+
+
+_tracing: Tracing | None = None
+
+
+def connect(tracing: Tracing) -> None:
+    global _tracing
+    _tracing = tracing
+
+
 class Dim:
-    """Arithmetic that leaves the integers is added in `irc.core.protocols`."""
+    """An unknown size. As far as it can, it behaves as the int that it stands for."""
 
     __slots__ = ("key", "terms")
-    __array_ufunc__ = None
 
     def __init__(self, terms: Terms) -> None:
         self.terms = dict(sorted(terms.items(), key=lambda term: [a.key for a in term[0]]))
@@ -85,7 +107,7 @@ class Dim:
         return self._apparent_class()
 
     def _apparent_class(self) -> type:
-        return Dim
+        return int if _tracing and _tracing.asks_for_type() else Dim
 
     @property
     def atom(self) -> Atom | None:
@@ -132,8 +154,22 @@ class Dim:
         ]
         return " + ".join(parts).replace("+ -", "- ")
 
+    def __format__(self, spec: str = "") -> str:
+        if _tracing and (spec or _tracing.is_caller()):
+            raise _tracing.needs_value("text", self)
+        return repr(self)
+
+    __str__ = __format__
+
     def __hash__(self) -> int:
+        if _tracing and _tracing.is_caller():
+            raise _tracing.needs_value("key", self)
         return hash(self.key)
+
+    def __deepcopy__(self, memo: object = None) -> "Dim":
+        return self
+
+    __copy__ = __deepcopy__
 
     def __reduce__(self) -> tuple[Callable[..., "Size"], tuple[Any, ...]]:
         """Atoms are numbered anew in another process, so the size is multiplied out again."""
@@ -144,8 +180,34 @@ class Dim:
             return exact(self, other if isinstance(other, Dim) else int(other))
         return self._beyond_integers(name, other)
 
-    def _beyond_integers(self, name: str, other: Any) -> Any:
-        return NotImplemented
+    def _beyond_integers(self, name: str, *args: Any, **options: Any) -> Any:
+        if _tracing is None:
+            return NotImplemented
+        return getattr(_tracing.as_tensor(self), name)(*args, **options)
+
+    def __array_ufunc__(self, *args: Any, **options: Any) -> Any:
+        return self._beyond_integers("__array_ufunc__", *args, **options)
+
+    def __array_function__(self, *args: Any) -> Any:
+        return self._beyond_integers("__array_function__", *args)
+
+    def __truediv__(self, other: Any) -> Any:
+        return self._beyond_integers("__truediv__", other)
+
+    def __rtruediv__(self, other: Any) -> Any:
+        return self._beyond_integers("__rtruediv__", other)
+
+    def __rpow__(self, other: Any) -> Any:
+        return self._beyond_integers("__rpow__", other)
+
+    def __divmod__(self, other: Any) -> tuple[Any, Any]:
+        return self // other, self % other
+
+    def __rdivmod__(self, other: Any) -> tuple[Any, Any]:
+        return other // self, other % self
+
+    def __round__(self) -> "Dim":
+        return self
 
     def __add__(self, other: Any) -> Any:
         return self._with(other, "__add__", _add)

@@ -157,33 +157,3 @@ def execute(
     if kept is not None:
         kept.update((x, array) for x, array in values.items() if x.value is None)
     return [values[x] for x in graph.outputs]
-
-
-def _since(serial: int) -> Any:
-    from irc.core.scope import Scope
-
-    scope = Scope()
-    scope._start = serial
-    return scope
-
-
-def collect(outputs: Any, since: int) -> Any:
-    return _since(since).collect(outputs)
-
-
-def close(inputs: Any, outputs: Any, since: int) -> Any:
-    return _since(since).close(inputs, outputs)
-
-
-def is_newer(size: Size, since: int) -> Any:
-    return _since(since).defines(size)
-
-
-def realize(tensors: Any, since: int, known: Any = None) -> Any:
-    return _since(since).realize(tensors, known)
-
-
-def trace(function: Any, types: Any) -> Any:
-    from irc.core import scope
-
-    return scope.trace(function, types)

@@ -11,15 +11,16 @@ from typing import NoReturn
 
 import numpy as np
 
-from irc import dtypes
+from irc import dims, dtypes
 from irc.core import methods, user_code
 from irc.core.control import truth
 from irc.core.primitive import alias
 from irc.core.primitives import elementwise as ew
 from irc.core.primitives import reductions, shapes
 from irc.core.primitives.convert import asarray, cast, is_numeric
+from irc.core.scope import Scope
 from irc.core.subscripts import At, getitem
-from irc.core.tensor import Array, NDArray, Tensor, constant, next_serial
+from irc.core.tensor import Array, NDArray, Tensor, constant
 from irc.dims import Dim, is_size
 from irc.errors import UndecidedError, UnsupportedError
 from irc.support import tree
@@ -58,8 +59,8 @@ def copy_of(x: Tensor) -> Tensor:
     return alias(x) if x.value is None else constant(x.value.copy(), weak=x.weak)
 
 
-def unshared(result: Array, arguments: object, since: int) -> Array:
-    """The result of a call that began at a serial, as arrays that share memory with no argument."""
+def unshared(result: Array, arguments: object, scope: Scope) -> Array:
+    """The result of the call in a scope, as arrays that share memory with no argument."""
     given = [x.value for x in tree.leaves(arguments) if isinstance(x, Tensor)]
     owners = {id(user_code.owner(value)) for value in given if value is not None}
 
@@ -67,7 +68,7 @@ def unshared(result: Array, arguments: object, since: int) -> Array:
         if not isinstance(y, Tensor) or not y.ndim:
             return y
         if y.value is None:
-            return alias(y) if user_code.viewed(y)[0].serial < since else y
+            return y if scope.made(user_code.viewed(y)[0]) else alias(y)
         return copy_of(y) if id(user_code.owner(y.value)) in owners else y
 
     return tree.map_leaves(own, result)
@@ -80,8 +81,8 @@ def copying(function: Function) -> Function:
     def call(*args: Array, **kwargs: Array) -> Array:
         if not user_code.is_caller():
             return function(*args, **kwargs)
-        since = next_serial()
-        return unshared(function(*args, **kwargs), (args, kwargs), since)
+        scope = Scope()
+        return unshared(function(*args, **kwargs), (args, kwargs), scope)
 
     return call
 
@@ -119,14 +120,14 @@ def _in_place(function: Function) -> Function:
     apply = _binary(function)
 
     def method(self: Tensor, other: Array) -> Array:
-        since = next_serial()
+        scope = Scope()
         result, this = apply(self, other), user_code.current.get()
         # A 0-d tensor stands for a NumPy scalar, which never changes.
         if result is NotImplemented or this is None or not self.ndim or not user_code.is_caller():
             return result
         if dtypes.kind(result.dtype) == dtypes.kind(self.dtype):
             result = cast(result, self.dtype)
-        result = unshared(result, (self, other), since)
+        result = unshared(result, (self, other), scope)
         user_code.note_change(self, this)
         return result
 
@@ -195,29 +196,13 @@ def _text(x: Tensor, spec: str = "") -> str:
     return repr(x)
 
 
-def _size_hash(size: Dim) -> int:
-    if user_code.is_caller():
-        raise _needs_value(_AS_KEY, size)
-    return hash(size.key)
-
-
-def _size_text(size: Dim, spec: str = "") -> str:
-    if spec or user_code.is_caller():
-        raise _needs_value(_AS_TEXT, size)
-    return repr(size)
-
-
 def _class(x: Tensor) -> type:
     """`isinstance` in the user's code gives what it would on the value that x stands for."""
-    if user_code.current.get() is None or not user_code.asks_for_type():
+    if not user_code.asks_for_type():
         return Tensor
     if x.ndim:
         return np.ndarray
     return type(np.zeros((), x.dtype).item()) if x.weak else x.dtype.type
-
-
-def _size_class(size: Dim) -> type:
-    return int if user_code.current.get() is not None and user_code.asks_for_type() else Dim
 
 
 def _round(x: Tensor, digits: int | None = None) -> Tensor:
@@ -237,6 +222,15 @@ def _ufunc(_: object, ufunc: np.ufunc, method: str, *inputs: Array, **options: o
     if method != "__call__" or options or ufunc.__name__ not in OPERATOR_UFUNCS:
         return NotImplemented
     return apply_operator(OPERATOR_UFUNCS[ufunc.__name__], *inputs)
+
+
+class _SizeTracing:
+    as_tensor = staticmethod(asarray)
+    is_caller = staticmethod(user_code.is_caller)
+    asks_for_type = staticmethod(user_code.asks_for_type)
+
+    def needs_value(self, use: str, size: Dim) -> UndecidedError:
+        return _needs_value(_AS_KEY if use == "key" else _AS_TEXT, size)
 
 
 def _install() -> None:
@@ -277,24 +271,9 @@ def _install() -> None:
         "__array_ufunc__": _ufunc,
         "_stack_with": lambda x, others: shapes.stack([x, *others]),
     }
-    # An unknown size that meets a float or an array acts as a weak scalar tensor.
-    size_members: dict[str, object] = {
-        "_beyond_integers": lambda size, name, other: getattr(asarray(size), name)(other),
-        **{name: members[name] for name in ("__truediv__", "__rtruediv__", "__rpow__")},
-        "__divmod__": lambda size, other: (size // other, size % other),
-        "__rdivmod__": lambda size, other: (other // size, other % size),
-        "__round__": lambda size: size,
-        "__copy__": lambda size: size,
-        "__deepcopy__": lambda size, memo: size,
-        "_apparent_class": _size_class,
-        "__hash__": _size_hash,
-        "__str__": _size_text,
-        "__format__": _size_text,
-        "__array_ufunc__": _ufunc,
-    }
-    for cls, table in ((Tensor, members), (Dim, size_members)):
-        for name, member in table.items():
-            setattr(cls, name, member)
+    for name, member in members.items():
+        setattr(Tensor, name, member)
+    dims.connect(_SizeTracing())
 
 
 _install()

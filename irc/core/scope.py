@@ -67,6 +67,10 @@ class Scope:
         if error_type is not None:
             self.take_effects()
 
+    def outer_input(self, like: Typed) -> Tensor:
+        """A new input that is older than this scope, and than all that has come after it."""
+        return Tensor(like.dtype, tuple(like.shape), serial=self._start)
+
     def made(self, x: Tensor) -> bool:
         """Whether x is symbolic, and of this scope."""
         return x.value is None and x.serial > self._start

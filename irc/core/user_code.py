@@ -69,6 +69,8 @@ def is_caller() -> bool:
 
 def asks_for_type() -> bool:
     """As `is_caller`, for `isinstance`: NumPy's own code must not take a tensor for an array."""
+    if current.get() is None:
+        return False
     frame = sys._getframe(3)
     while frame.f_back and frame.f_globals.get("__name__") == "abc":
         frame = frame.f_back

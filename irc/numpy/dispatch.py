@@ -10,7 +10,7 @@ import numpy as np
 
 from irc import core
 from irc.core import Array, Tensor, methods, protocols, user_code
-from irc.core.tensor import next_serial
+from irc.core.scope import Scope
 from irc.dims import Dim
 from irc.errors import Error, UnsupportedError
 from irc.numpy.registry import Function, supported, ufunc_methods
@@ -129,7 +129,7 @@ def _arranged(
 
 
 def _run(name: str, ours: Function, args: Sequence[Array], options: Options) -> Array:
-    since = next_serial()
+    scope = Scope()
     try:
         result = ours(*args, **options)
     except Error as error:
@@ -137,7 +137,7 @@ def _run(name: str, ours: Function, args: Sequence[Array], options: Options) -> 
         raise
     if name in _VIEWS or user_code.current.get() is None:
         return result
-    return protocols.unshared(result, (args, dict(options)), since)
+    return protocols.unshared(result, (args, dict(options)), scope)
 
 
 def call_function(function: Function, args: Sequence[Array], options: Options) -> Array:
@@ -247,5 +247,3 @@ def install() -> None:
             members[name] = _absent(name)
     for name, member in members.items():
         setattr(Tensor, name, member)
-    for name in ("__array_function__", "__array_ufunc__"):
-        setattr(Dim, name, members[name])

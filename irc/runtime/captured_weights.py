@@ -9,20 +9,19 @@ from collections.abc import Collection, Iterator
 from contextlib import contextmanager
 from contextvars import ContextVar
 
-from irc.core.graph import placeholder
-from irc.core.tensor import NDArray, Tensor, next_serial
+from irc.core.scope import Scope
+from irc.core.tensor import NDArray, Tensor
 from irc.eval.tables import frozen
 
 
 class CapturedWeights:
     def __init__(self) -> None:
-        self._serial = next_serial()
+        self._scope = Scope()
         self._found: dict[int, tuple[str, NDArray, Tensor]] = {}
 
     def tensor(self, name: str, value: NDArray) -> Tensor:
         if id(value) not in self._found:
-            x = placeholder(value)
-            x.serial = self._serial  # it belongs to none of the transforms that are under way
+            x = self._scope.outer_input(value)  # of none of the transforms that are under way
             self._found[id(value)] = name, value, x
         return self._found[id(value)][2]
 

@@ -151,9 +151,9 @@ def test_a_weight_from_around_it_has_its_gradient(agrees):
     agrees(irc.grad(residual), [np.float64(2), irc.Spec("float64", ["n"])], [np.float64(2), X])
 
 
-@pytest.mark.slow
 def test_a_rule_that_branches_without_end_is_refused(monkeypatch):
     monkeypatch.setattr("irc.frontend.registry.REGISTERED", {})
+    monkeypatch.setattr("irc.transforms.taylor.propagation._RULES_PER_SQUARED_ORDER", 0.5)
     monkeypatch.setitem(base._CLASSES, "TaylorProbe", None)
     probe = irc.operator("TaylorProbe")(lambda x, *, path="": core.exp(x))
 
@@ -167,7 +167,7 @@ def test_a_rule_that_branches_without_end_is_refused(monkeypatch):
 
     assert irc.derivative(probe, 0.0, 3)[1] == 1
     with pytest.raises(irc.Error, match="no recurrence of polynomial cost for TaylorProbe"):
-        irc.derivative(probe, 0.0, 7)
+        irc.derivative(probe, 0.0, 4)
 
 
 def test_a_registered_rule_applies(monkeypatch):

@@ -11,10 +11,11 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 
 from irc import dtypes
-from irc.core.graph import close, placeholder, renewed, replay
+from irc.core.graph import placeholder, renewed, replay
 from irc.core.primitives.convert import CAST
+from irc.core.scope import Scope
 from irc.core.staged import Staged
-from irc.core.tensor import Tensor, Type, next_serial
+from irc.core.tensor import Tensor, Type
 from irc.dtypes import DType
 from irc.onnx.export.nodes import Wire
 
@@ -74,10 +75,10 @@ def with_native_interface(staged: Staged) -> Staged:
     def converted(x: Tensor, dtype: DType) -> Tensor:
         return x if x.dtype == dtype else CAST(x, dtype=dtype)
 
-    since = next_serial()
     types = renewed(graph.inputs)
     inputs = [placeholder(Type(dtypes.carrier(t.dtype), t.shape)) for t in types[:count]]
     inputs += map(placeholder, types[count:])
-    results = replay(graph, [converted(x, t.dtype) for x, t in zip(inputs, types, strict=True)])
+    with Scope(detached=True) as scope:
+        results = replay(graph, [converted(x, t.dtype) for x, t in zip(inputs, types, strict=True)])
     outputs = [converted(y, dtypes.carrier(y.dtype)) for y in results]
-    return replace(staged, graph=close(inputs, outputs, since)[0])
+    return replace(staged, graph=scope.close(inputs, outputs)[0])

@@ -32,6 +32,7 @@ from irc.transforms.taylor.recurrences import Recurrence, as_term, recurrence_of
 from irc.transforms.taylor.series import Series, Term, advance
 
 Terms = Callable[[int], Sequence[Term]]  # k -> the k-th derivative of each result
+_RULES_PER_SQUARED_ORDER = 8
 _LARGEST_BY_MINORS = 4  # the rule of cofactors recurs on all minors, which is exact but factorial
 
 
@@ -146,7 +147,9 @@ class _Propagation:
         # An operator of the program may be of any size, so each step of its rule has a budget.
         if budget is None and (self._is_in_rule or primitive is not CALL):
             name = str(params["callee"]) if primitive is CALL else primitive.name
-            budget = _Budget(name.removeprefix("Core"), 8 * (self.order + 1) ** 2)
+            budget = _Budget(
+                name.removeprefix("Core"), _RULES_PER_SQUARED_ORDER * (self.order + 1) ** 2
+            )
 
         @functools.cache
         def slopes() -> list[Series]:

@@ -7,8 +7,10 @@ import irc
 from irc import Spec, core
 from irc.core.graph import execute
 from irc.core.primitives.convert import at_boundary
+from irc.core.verify import verify
 from irc.runtime.staging import stage
-from irc.transforms.optimize import optimize, tune
+from irc.transforms.optimize import IDENTITIES, REGROUPINGS, optimize, tune
+from tests.rewrites import rewritten
 
 X = np.random.default_rng(0).normal(size=(4, 6)).astype("float32")
 X[0, :3] = np.inf, np.nan, 0
@@ -74,6 +76,7 @@ def test_rewrite(name):
     f, expected = CASES[name]
     graph = stage(f, [X]).graph
     tuned = tune(graph)
+    verify(tuned)
     assert names(tuned) == expected
     for got, want in zip(execute(tuned, [X]), execute(graph, [X]), strict=True):
         np.testing.assert_allclose(got, want, rtol=1e-5, strict=True)
@@ -160,6 +163,7 @@ def test_random_gradients_are_unchanged(agrees, seed):
     f, rng = random_program(seed), np.random.default_rng(seed)
     calls = [list(rng.normal(size=(2, rows, 4))) for rows in (3, 1)[: 1 + seed % 2]]
     agrees(f, [Spec("float64", ["n" if seed % 2 else 3, 4])] * 2, *calls)
+    rewritten(optimize(stage(f, calls[0]).graph), [*IDENTITIES, *REGROUPINGS])
     narrow = [x.astype("float32") for x in calls[0]]
     np.testing.assert_allclose(irc.compile(f, threads=1)(*narrow)[1], f(*narrow)[1], 1e-3, 1e-3)
     got, want = irc.compile(f, "numpy")(*calls[0]), at_boundary(f, calls[0], {})
