@@ -77,6 +77,7 @@ _VIEWS = "Identity Cast CastLike Transpose Reshape Squeeze Unsqueeze Slice Split
 _STATISTIC_NAME = re.compile(r"(running|moving)_(mean|var|variance)$")
 _BUFFER_NAME = re.compile(
     r"inv_freq$|(cos|sin)_cached?$|(^|[._])mask$|Constant(_\d+)?_output_\d+$|^_inlfunc_.*_const_"
+    r"|^[A-Z]\w+cst\d*$"
 )
 _PARAMETER_NAME = re.compile(r"(^|[._])(weights?|bias|kernel|gamma|beta|[wb](_\d+)?)$")
 _GENERATED_NAME = re.compile(
@@ -130,10 +131,14 @@ def fixed_tensors(model: Definition, origins: Mapping[str, frozenset[str]]) -> d
     """The stored floats and quantized weights that are not trainable, each with its kind."""
     uses, kinds = Uses(model), {}
     makers = {y: n for n in model.graph.nodes if n.op_type in _GROUP_NORM for y in n.outputs}
+    quantizers = [n for n in model.graph.all_nodes() if n.op_type == "DynamicQuantizeLinear"]
+    dynamic_scales = {scale for node in quantizers for scale in node.outputs[1:2]}
     for name, value in model.graph.initializers.items():
         if dtypes.is_float(value.dtype):
             found = list(uses.of(name))
             kind = _kind(name, value, found, makers, origins.get(name))
+            if not kind and any(not dynamic_scales.isdisjoint(node.inputs) for node, _ in found):
+                kind = SETTING  # the other scale of a product of integers
             if name in model.from_constants and not kind and not _is_surely_a_weight(name, found):
                 kind = FOLDED
         else:
