@@ -12,13 +12,15 @@ import numpy as np
 import onnx
 from google.protobuf.message import DecodeError
 
-from irc.errors import FormatError, UnsupportedError, prefixed
+from irc import dtypes
+from irc.errors import ArgumentError, FormatError, UnsupportedError, prefixed
 from irc.ir.nodes import ArrayType, Builtin, Const, Graph, Module, Node, Param, Prim, Weight
 from irc.ir.spelling import DTYPE_NAMES
 from irc.ir.text.syntax import spelled, type_text
 from irc.ir.verify import verify
 from irc.mindir.sniff import detect_format
 from irc.mindir.tensors import text_of
+from irc.onnx.tensor_data import checked_shape, data_file, raw_bytes, read_array
 from irc.support.external_data import ExternalData
 from irc.support.files import StrPath
 
@@ -178,39 +180,22 @@ class _Reader:
 
     def _tensor(self, tensor: onnx.TensorProto) -> Any:
         if tensor.data_location == onnx.TensorProto.EXTERNAL:
-            where = {entry.key: text_of(entry.value) for entry in tensor.external_data}
             stored = _dtype(tensor.data_type) or np.dtype("uint8")
-            absent = self.external.absent(where.get("location", ""), stored, tuple(tensor.dims))
+            absent = self.external.absent(data_file(tensor), stored, checked_shape(tensor.dims))
             if absent is not None:
                 return absent
-            tensor = self._inlined(tensor, where)
-        if any(size < 0 for size in tensor.dims):
-            raise FormatError(f"the dimensions {list(tensor.dims)[:65]} are not valid")
         if tensor.data_type == onnx.TensorProto.STRING:
             strings = self._value(list(tensor.string_data))
-            return Prim("onnx.string_tensor", {"shape": tuple(tensor.dims), "values": strings})
-        dtype = _dtype(tensor.data_type)
-        if dtype is None:
-            return _opaque(tensor)
-        try:
-            return onnx.numpy_helper.to_array(tensor)
-        except (ValueError, TypeError, OverflowError) as error:
-            raise FormatError(
-                f"its dimensions {list(tensor.dims)[:65]} of {dtype} disagree with its data"
-            ) from error
-
-    def _inlined(self, tensor: onnx.TensorProto, where: dict[str, str]) -> onnx.TensorProto:
-        location = where.get("location", "")
-        size = self.external.size(location)
-        try:
-            offset = int(where.get("offset", 0))
-            length = int(where.get("length", size - offset))
-        except ValueError:
-            raise FormatError("the offset or length of its external data is no number") from None
-        if length >= 2**31:
-            raise UnsupportedError("a single tensor of 2 GiB or more cannot be shown")
-        data = self.external.read(location, offset, length)
-        return onnx.TensorProto(dims=tensor.dims, data_type=tensor.data_type, raw_data=data)
+            return Prim(
+                "onnx.string_tensor", {"shape": checked_shape(tensor.dims), "values": strings}
+            )
+        if (dtype := _dtype(tensor.data_type)) is not None:
+            return read_array(tensor, dtype, self.external.read)
+        if tensor.data_location == onnx.TensorProto.EXTERNAL:
+            array = read_array(tensor, _stored_dtype(tensor.data_type), self.external.read)
+            tensor = onnx.TensorProto(dims=tensor.dims, data_type=tensor.data_type)
+            tensor.raw_data = raw_bytes(array).tobytes()
+        return _opaque(tensor)
 
 
 def _inputs_with_defaults(model: onnx.ModelProto) -> list[str]:
@@ -228,6 +213,13 @@ def _opaque(message: Any) -> Prim:
         unnamed.ClearField("name")
     data = np.frombuffer(unnamed.SerializeToString(deterministic=True), np.uint8)
     return Prim(f"onnx.{type(message).__name__}", {"bytes": data})
+
+
+def _stored_dtype(code: int) -> np.dtype[Any]:
+    try:
+        return dtypes.as_dtype(onnx.helper.tensor_dtype_to_np_dtype(code))
+    except (KeyError, ArgumentError):
+        raise UnsupportedError(f"the element type number {code} is not supported") from None
 
 
 def _dtype(code: int) -> np.dtype[Any] | None:

@@ -15,10 +15,9 @@ from irc.errors import ArgumentError, prefixed
 from irc.onnx.importer.graph import Definition, GraphPath, Place
 from irc.onnx.importer.reader import parse_model
 from irc.onnx.importer.tensors import TYPE_CODES, TensorReader, stored_tensors
-from irc.onnx.tensor_data import raw_bytes
+from irc.onnx.tensor_data import ALIGNMENT, point_to_data, raw_bytes
 from irc.support import files
 
-_ALIGNMENT = 4096  # lets a runtime map a tensor from the data file
 _DATA_FIELDS = ("raw_data", "float_data", "int32_data", "int64_data", "double_data", "uint64_data")
 
 
@@ -113,14 +112,12 @@ def _write_with_data(
     def write_data(path: Path) -> None:
         with path.open("wb") as file:
             for _, array in external:
-                file.write(bytes(-file.tell() % _ALIGNMENT))
+                file.write(bytes(-file.tell() % ALIGNMENT))
                 spans.append((file.tell(), file.write(raw_bytes(array).data)))
 
     def write_model(path: Path, location: str) -> None:
         for (tensor, _), (offset, length) in zip(external, spans, strict=True):
-            del tensor.external_data[:]
-            for key, value in {"location": location, "offset": offset, "length": length}.items():
-                tensor.external_data.add(key=key, value=str(value))
+            point_to_data(tensor, location, offset, length)
         path.write_bytes(message.SerializeToString())
 
     files.write_with_data(output, write_data, write_model)

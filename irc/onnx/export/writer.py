@@ -27,7 +27,7 @@ from irc.onnx.export.onnxruntime import ONNXRUNTIME
 from irc.onnx.export.opsets import BASE_OPSET, OLDEST_DIRECT
 from irc.onnx.export.serialize import Names, drop_dead_nodes, fill_graph
 from irc.onnx.export.target import Target
-from irc.onnx.tensor_data import byte_count, raw_bytes
+from irc.onnx.tensor_data import ALIGNMENT, byte_count, point_to_data, raw_bytes
 from irc.support import files
 from irc.transforms.optimize import tune
 from irc.transforms.remat import rematerialize
@@ -35,7 +35,6 @@ from irc.transforms.remat.early import compute_slopes_early
 
 LARGEST_MESSAGE = 2**31 - 2**20  # protobuf's limit, less room for the tensors' headers
 _LARGEST_INLINE = 1024  # bytes of a tensor that stays in the model when others move out
-_ALIGNMENT = 4096  # lets a runtime map a tensor from the data file
 _GRAPH, _INITIALIZER, _RAW_DATA = 7, 5, 9  # field numbers in a model, a graph and a tensor
 
 
@@ -88,7 +87,7 @@ class Lowered:
         end = 0
         for name, array in self.tensors.items():
             if byte_count(array.dtype, array.size) > _LARGEST_INLINE:
-                yield name, (offset := end + -end % _ALIGNMENT)
+                yield name, (offset := end + -end % ALIGNMENT)
                 end = offset + byte_count(array.dtype, array.size)
 
     def _write_data(self, path: Path) -> None:
@@ -103,14 +102,7 @@ class Lowered:
         for name, offset in self._offsets():
             array = rest.tensors.pop(name)
             tensor = _header(name, array)
-            tensor.data_location = onnx.TensorProto.EXTERNAL
-            place = {
-                "location": location,
-                "offset": offset,
-                "length": byte_count(array.dtype, array.size),
-            }
-            for key, value in place.items():
-                tensor.external_data.add(key=key, value=str(value))
+            point_to_data(tensor, location, offset, byte_count(array.dtype, array.size))
             rest.model.graph.initializer.append(tensor)
         return rest
 

@@ -2,20 +2,20 @@
 
 import math
 import mmap
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 from google.protobuf.message import Message
-from onnx import ModelProto, SparseTensorProto, TensorProto, helper, numpy_helper
+from onnx import ModelProto, SparseTensorProto, TensorProto, helper
 
 from irc import dims, dtypes, limits
 from irc.core.tensor import NDArray
 from irc.dims import Shape
 from irc.dtypes import DType
 from irc.errors import FormatError, LimitError, UnsupportedError, prefixed
-from irc.onnx.tensor_data import byte_count, from_raw_bytes
+from irc.onnx.tensor_data import checked_shape, read_array
 from irc.support.external_data import locate_external
 
 TYPE_CODES = {
@@ -25,7 +25,6 @@ TYPE_CODES = {
 }
 DTYPES: dict[int, DType] = {code: dtype for dtype, code in TYPE_CODES.items()}
 STRINGS = np.empty(0, str)
-_MOST_AXES = 32
 _MOST_GROWTH = 4096
 
 
@@ -67,26 +66,13 @@ class TensorReader:
         if proto.data_type == TensorProto.STRING:
             return STRINGS
         with prefixed(f"tensor {proto.name!r}"):
-            dtype, shape = dtype_for(proto.data_type), _checked_shape(proto.dims)
-            count = math.prod(shape)
-            needed = byte_count(dtype, count)
-            if proto.data_location == TensorProto.EXTERNAL:
-                return from_raw_bytes(self._external(proto, needed), dtype, count).reshape(shape)
-            if proto.HasField("raw_data"):
-                data = np.frombuffer(proto.raw_data, np.uint8)
-                _check_length(len(data), needed, shape, "bytes")
-                return from_raw_bytes(data, dtype, count).reshape(shape)
-            listed = getattr(proto, helper.tensor_dtype_to_field(proto.data_type))
-            _check_length(len(listed), min(count, needed), shape, "values")
-            if proto.HasField("segment"):
-                raise UnsupportedError("a tensor in segments is not supported")
-            return numpy_helper.to_array(proto).astype(dtype, copy=False).reshape(shape)
+            return read_array(proto, dtype_for(proto.data_type), self._external)
 
     def sparse(self, proto: SparseTensorProto) -> NDArray:
         values, indices = self.dense(proto.values), self.dense(proto.indices)
         if values is STRINGS:
             return STRINGS
-        shape = _checked_shape(proto.dims)
+        shape = checked_shape(proto.dims)
         check_filled(shape, values)
         dense = np.zeros(shape, values.dtype)
         try:
@@ -98,23 +84,16 @@ class TensorReader:
             raise FormatError(f"the sparse tensor {proto.values.name!r} has bad indices") from None
         return dense
 
-    def _external(self, proto: TensorProto, needed: int) -> NDArray:
-        entries = {entry.key: entry.value for entry in proto.external_data}
-        location = entries.get("location")
-        if self._model is None or not location or not isinstance(location, str):
-            raise FormatError("its data is external, but no data file is named")
-        try:
-            offset, length = int(entries.get("offset", 0)), int(entries.get("length", needed))
-        except ValueError:
-            raise FormatError("the offset or length of its external data is no number") from None
-        _check_length(length, needed, tuple(proto.dims), "bytes")
+    def _external(self, location: str, offset: int, length: int) -> NDArray:
+        if self._model is None:
+            raise FormatError("its data is external, but the model is not a file")
         data = self._map(locate_external(self._model, location), location)
         if offset < 0 or offset + length > len(data):
             raise FormatError(
                 f"its data file {location!r} has {len(data)} bytes, "
                 f"but the tensor takes {length} from offset {offset}"
             )
-        return np.frombuffer(data, np.uint8, needed, offset)
+        return np.frombuffer(data, np.uint8, length, offset)
 
     def _map(self, path: Path, location: str) -> mmap.mmap | bytes:
         if path not in self._mapped:
@@ -129,19 +108,6 @@ class TensorReader:
                     f"cannot read its data file {location!r}: {error.strerror}"
                 ) from error
         return self._mapped[path]
-
-
-def _checked_shape(sizes: Iterable[int]) -> tuple[int, ...]:
-    shape = tuple(sizes)
-    too_big = math.prod(max(size, 1) for size in shape[:_MOST_AXES]) >= 2**59
-    if len(shape) > _MOST_AXES or too_big or any(size < 0 for size in shape):
-        raise FormatError(f"its dimensions {shape!s:.80} are impossible")
-    return shape
-
-
-def _check_length(found: int, needed: int, shape: tuple[int, ...], unit: str) -> None:
-    if found != needed:
-        raise FormatError(f"its dimensions {shape} need {needed} {unit}, but it has {found}")
 
 
 def stored_tensors(model: ModelProto) -> Iterator[TensorProto]:

@@ -82,7 +82,7 @@ def test_onnx_is_shown_whatever_its_suffix_and_operators(tmp_path):
         (lambda graph: graph.node[0].input.append("ghost"), "dangling"),
         (lambda graph: graph.node[0].input.append("left"), "cycle"),
         (lambda graph: graph.node[0].output.append("right"), "defined twice"),
-        (lambda graph: graph.initializer[0].dims.append(2**40), "disagree with its data"),
+        (lambda graph: graph.initializer[0].dims.append(2**40), "values, but it has 4"),
     ],
 )
 def test_a_damaged_onnx_graph_is_refused(tmp_path, edit, cause):

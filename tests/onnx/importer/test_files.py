@@ -2,6 +2,7 @@ import gc
 import itertools
 import random
 from collections import Counter
+from pathlib import Path
 
 import numpy as np
 import onnx
@@ -169,8 +170,14 @@ def test_mutated_models_raise_only_irc_errors(tmp_path, monkeypatch, count):
 
 
 @pytest.mark.slow
-@pytest.mark.parametrize(("traced", "share"), [(False, 0.8), (True, 0.75)])
-def test_onnxs_own_node_tests_pass_or_are_refused(traced, share):
+@pytest.mark.parametrize("traced", [False, True])
+def test_onnxs_own_node_tests_pass_or_are_known_refusals(traced):
+    """The list has a case on each line, and says "traced" where only lowering it is refused."""
     results = list(outcomes(traced=traced))
     assert [result for result in results if result[1] in ("wrong", "crashed")] == []
-    assert sum(outcome == "passed" for _, outcome, _ in results) >= share * len(results)
+    version, *lines = Path(__file__).with_name("refused_node_tests.txt").read_text().splitlines()
+    pinned = {line.split()[0] for line in lines if traced or not line.endswith(" traced")}
+    refused = {name.removeprefix("test_") for name, outcome, _ in results if outcome == "refused"}
+    if version != f"onnx {onnx.__version__}":
+        pytest.skip(f"the list is that of {version}; new refusals: {sorted(refused - pinned)}")
+    assert refused == pinned

@@ -4,6 +4,7 @@ import ml_dtypes
 import numpy as np
 import onnx
 import pytest
+from scipy.special import erf, softmax
 
 import irc
 from tests.onnx.importer.graphs import gradients, normal, run, write
@@ -111,6 +112,7 @@ MICROSOFT = [
     ),
     ("MatMulIntegerToFloat", 1, octets(3, 4), octets(4, 5), TENTH, scales(5), MIDDLE, None, V[:5]),
     ("QLinearAdd", 1, octets(9), TENTH, MIDDLE, octets(1, 9), TENTH * 1.3, MIDDLE, TENTH, MIDDLE),
+    ("QLinearMul", 1, octets(9), TENTH, MIDDLE, octets(1, 9), TENTH, MIDDLE, TENTH * 7, MIDDLE),
     ("QLinearGlobalAveragePool", 1, octets(1, 2, 3, 3), TENTH, MIDDLE, TENTH, MIDDLE),
     ("QGemm<transB=1>", 1, octets(3, 4), TENTH, MIDDLE, octets(2, 4), TENTH, MIDDLE, ints(5, -7)),
 ]
@@ -167,6 +169,36 @@ def test_values_and_gradients_agree_with_onnxruntime(tmp_path, case):
         above, below = (run(path, feed | {name: x + d})[output] for d in (step, -step))
         change = np.sum((above - below) * seed, dtype=float) / 2
         assert np.sum(found[f"{name}_grad"] * step) == pytest.approx(change, rel=0.02, abs=2e-5)
+
+
+def _gelu(x):
+    return x * (1 + erf(x / 2**0.5)) / 2
+
+
+def _group_norm(x, scale, shift):
+    groups = x.reshape(2, -1, 4, 4)
+    unit = (groups - groups.mean((1, 3), keepdims=True)) / groups.std((1, 3), keepdims=True)
+    return (y := unit.reshape(x.shape) * scale + shift) / (1 + np.exp(-y))
+
+
+def _packed_attention(packed):
+    q, k, v = packed.transpose(3, 0, 2, 1, 4)
+    return (softmax(q @ k.mT / 2, -1) @ v).swapaxes(1, 2).reshape(2, 5, 8)
+
+
+@pytest.mark.parametrize(
+    ("operator", "arrays", "reference"),
+    [
+        ("BiasAdd", (X, V, X2), lambda x, b, skip: x + b + skip),
+        ("BiasSplitGelu", (X, V), lambda x, b: (x + b)[..., :8] * _gelu((x + b)[..., 8:])),
+        ("GemmFastGelu", (X, QKV, BIAS), lambda x, w, b: _gelu(x @ w + b)),
+        ("GroupNorm<groups=4, activation=1>", (X[:, None], V, V / 2), _group_norm),
+        ("MultiHeadAttention<num_heads=2>", (normal(2, 5, 2, 3, 4),), _packed_attention),
+    ],
+)
+def test_an_operator_that_onnxruntime_runs_only_on_a_gpu(tmp_path, operator, arrays, reference):
+    path, feed = case_model(tmp_path, f"com.microsoft.{operator}", 1, arrays)
+    np.testing.assert_allclose(irc.load(path)(**feed), reference(*arrays), atol=1e-3)
 
 
 @pytest.mark.parametrize(

@@ -209,3 +209,25 @@ def test_bfloat16_in_both_formats_and_on_both_back_ends(tmp_path, suffix):
         y, gradient = call(x, seed)
         assert y.dtype == w.dtype
         np.testing.assert_allclose(gradient.astype("f4"), wanted, rtol=0.03, atol=0.03)
+
+
+def test_the_scales_of_a_dynamically_quantized_product_are_no_weights(tmp_path):
+    text = """(float[N, 3] x) => (float[N, 2] y) { h = Add(x, shift) q, s, z = DynamicQuantizeLinear(h)
+        i = MatMulInteger(q, w, z) f = Cast<to = 1>(i) k = Mul(s, columns) y = Mul(f, k) }"""
+    weights = {"shift": W[:, 0], "w": np.int8(9 * W), "columns": np.float32([0.1, 0.2])}
+    path = write(tmp_path, text, weights=weights)
+    assert trained(path, {"x": normal(4, 3)}, straight_through=True)[0] == ["shift"]
+
+
+def test_external_data_in_the_hugging_face_cache(tmp_path):
+    model = parse("(float[N, 2] x) => (float[N, 2] y) {y = MatMul(x, w)}", weights={"w": W[:2]})
+    blobs, snapshot = tmp_path / "blobs", tmp_path / "snapshots" / "abc"
+    blobs.mkdir()
+    snapshot.mkdir(parents=True)
+    onnx.save(
+        model, blobs / "model.onnx", save_as_external_data=True, location="data", size_threshold=0
+    )
+    for number, name in enumerate(["model.onnx", "data"]):
+        (blobs / name).rename(blobs / str(number))
+        (snapshot / name).symlink_to(f"../../blobs/{number}")
+    np.testing.assert_allclose(irc.load(snapshot / "model.onnx")(X), X @ W[:2], rtol=1e-5)

@@ -2,6 +2,8 @@
 
 import math
 
+import numpy as np
+
 from irc import core, dims
 from irc.core import Tensor
 from irc.dims import Size
@@ -9,6 +11,8 @@ from irc.errors import ArgumentError, UnsupportedError
 from irc.nn import attention as nn
 from irc.nn.normalization import rms_norm
 from irc.onnx.importer.registry import MICROSOFT, check_choice, onnx_op
+
+_ZERO = np.float32(0)  # makes a mask of scores float32
 
 
 def _unmasked(mask: Tensor, batch: Size, keys: Size) -> Tensor:
@@ -38,7 +42,7 @@ def _attend(
     queries, keys = q.shape[2], k.shape[2]
     masks = [] if bias is None else [bias]
     if mask is not None:
-        masks.append(core.where(_unmasked(mask, q.shape[0], keys), 0.0, masked_score))
+        masks.append(core.where(_unmasked(mask, q.shape[0], keys), _ZERO, masked_score))
     if is_causal:
         masks.append(nn.key_distances(queries, keys, keys - queries) <= 0)
     return nn.attention(q, k, v, masks, scale=scale or None)
@@ -169,7 +173,7 @@ def _with_sink(
 ) -> tuple[Tensor, Tensor, list[Tensor]]:
     """One more key, with the score `sink` in each head and a value of zero."""
     keys = k.shape[2]
-    scores = [core.where(m, 0.0, -math.inf) if m.dtype == "bool" else m for m in masks]
+    scores = [core.where(m, _ZERO, -math.inf) if m.dtype == "bool" else m for m in masks]
     scores = [core.pad(m, [(0, 0)] * (m.ndim - 1) + [(0, 1)]) for m in scores]
     scores.append(core.where(core.arange(keys + 1) == keys, core.reshape(sink, (-1, 1, 1)), 0))
     k, v = (core.pad(x, [(0, 0), (0, 0), (0, 1), (0, 0)]) for x in (k, v))
