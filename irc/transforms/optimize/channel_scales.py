@@ -27,9 +27,11 @@ from irc.core.primitives.elementwise import (
 )
 from irc.core.primitives.reductions import SUM
 from irc.core.tensor import Equation
+from irc.transforms.optimize.estimates import elements
 from irc.transforms.optimize.prune import prune
 from irc.transforms.optimize.rewriter import Rewriter, operands, parameters
 
+_SMALL = 2**16  # elements
 Fold = Callable[..., Tensor]
 Readers = dict[Tensor, list[Equation | None]]  # None stands for being an output of the graph
 
@@ -93,6 +95,11 @@ def _only(readers: list[Equation | None]) -> Equation | None:
     return readers[0] if len(readers) == 1 else None
 
 
+def _pays(kernel: Tensor, images: Tensor) -> bool:
+    """In a network's last layers, a trained kernel is larger than the images."""
+    return elements(kernel.shape) <= max(elements(images.shape), _SMALL)
+
+
 def _forward_folds(convolution: Equation, readers: Readers) -> dict[Equation, Fold]:
     (y,) = convolution.outputs
     biasing = _only(readers[y])
@@ -108,6 +115,8 @@ def _forward_folds(convolution: Equation, readers: Readers) -> dict[Equation, Fo
         folds[shifting] = _one_bias
     images = convolution.inputs[0]
     is_trained = any(e and e.primitive is CONV_WEIGHT for e in readers[images])
+    if is_trained and not _pays(convolution.inputs[1], y):
+        return {}
     for product in readers[y]:
         if product is scalings[0]:
             continue
@@ -130,6 +139,8 @@ def _backward_folds(scaled: Tensor, readers: Readers) -> dict[Equation, Fold]:
         if e and e.primitive is CONV_INPUT and e.inputs[1] is not scaled:
             folds[e] = _scaled_input_gradient
         elif e and e.primitive is CONV_WEIGHT and e.inputs[0] is not scaled:
+            if not _pays(e.outputs[0], scaled):
+                return {}
             folds[e] = _scaled_weight_gradient
         elif e and _sums_channels(e):
             folds[e] = _scaled_sum

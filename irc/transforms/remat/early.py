@@ -79,8 +79,12 @@ class _Finder:
         ]
         needs += [e for x in freed for e in self.readers[x] if e in self.forward]
         last = self._end_of_chain(max(needs, key=_serial))
-        is_in_time = last.serial < min(map(_serial, cone)) and len(last.outputs) == 1
-        return _Slope(result, sorted(cone, key=_serial), last) if is_in_time else None
+        is_in_time = all(last.serial < e.serial for e in self.readers[result])
+        return (
+            _Slope(result, sorted(cone, key=_serial), last)
+            if is_in_time and len(last.outputs) == 1
+            else None
+        )
 
     def _end_of_chain(self, equation: Equation) -> Equation:
         """A barrier between element-wise steps would keep a back end from fusing them."""

@@ -77,4 +77,19 @@ def reduction_in_layout(site: Site, x: Tensor, *, axes: tuple[int, ...]) -> Tens
     return core.transpose(site.primitive(_moved(x, layout), axes=moved_axes), layout)
 
 
-LAYOUT_REWRITES = [elementwise_in_layout, concat_in_layout, reduction_in_layout]
+@rewrite(ELEMENTWISE)
+def channels_as_vectors(site: Site, *xs: Tensor, **params: Any) -> Tensor | None:
+    """f(reshape(u), reshape(v)) -> reshape(f(u, v)), for a layer's statistics in any layout."""
+    shape = dims.broadcast_shapes(*(x.shape for x in xs))
+    if len(shape) < 2 or sum(not dims.same(size, 1) for size in shape) != 1:
+        return None
+    vectors = [core.reshape(x, -1) if x.ndim else x for x in xs]
+    return core.reshape(site.primitive(*vectors, **params), shape)
+
+
+LAYOUT_REWRITES = [
+    channels_as_vectors,
+    elementwise_in_layout,
+    concat_in_layout,
+    reduction_in_layout,
+]

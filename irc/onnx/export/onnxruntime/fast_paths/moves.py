@@ -103,4 +103,11 @@ def _opaque_zero(emit: OnnxEmitter, x: Wire) -> Wire:
 def barrier_without_a_copy(emit: OnnxEmitter, primitive: Primitive, *xs: Wire) -> list[Wire]:
     """A Reshape shares its operand's memory, and stays if its shape depends on data."""
     zero = functools.reduce(functools.partial(emit, "Add"), (_opaque_zero(emit, x) for x in xs))
-    return [emit("Reshape", x, emit("Add", emit.int64(x.shape), zero), allowzero=1) for x in xs]
+
+    def behind(x: Wire) -> Wire:
+        shape = emit("Add", emit.int64([math.prod(x.shape), 1]), zero)
+        # Flatten changes nothing, but keeps this Reshape from being merged with the next.
+        column = emit("Flatten", emit("Reshape", x, shape, allowzero=1))
+        return emit("Reshape", column, emit.int64(x.shape), allowzero=1)
+
+    return list(map(behind, xs))
