@@ -5,6 +5,7 @@ and can be transformed again. Higher-order primitives reverse themselves. An abs
 None. A collective is visited even so, since other processes wait for this one's share.
 """
 
+import functools
 from collections.abc import Callable, Sequence
 from contextvars import ContextVar
 from typing import Any, Protocol
@@ -19,6 +20,7 @@ from irc.core.primitives.elementwise import add, stop_gradient, where
 from irc.core.primitives.shapes import BROADCAST, reshape, zeros_like
 from irc.core.scope import Scope
 from irc.core.sparse import RowTensor
+from irc.core.templates import Templates
 from irc.core.tensor import Array, Equation, Tensor
 from irc.dtypes import is_inexact
 from irc.errors import GradientError, UndecidedError
@@ -168,6 +170,7 @@ class _Sweep:
 
     def __init__(self, rules: Rules) -> None:
         self.rules = rules
+        self._templates = Templates()
 
     def through(self, equation: Equation, douts: Cotangents, wanted: Mask) -> Cotangents:
         primitive = equation.primitive
@@ -175,6 +178,14 @@ class _Sweep:
             return douts
         if isinstance(primitive, HigherOrder):
             return primitive.reverse(self, equation, douts, wanted)
+        trace = functools.partial(self._by_own_rule, equation, douts, wanted)
+        if primitive.multiple or douts[0] is None:
+            return trace()
+        args = (*equation.inputs, *equation.outputs, douts[0])
+        return self._templates.traced(equation, args, tuple(wanted), trace)
+
+    def _by_own_rule(self, equation: Equation, douts: Cotangents, wanted: Mask) -> Cotangents:
+        primitive = equation.primitive
 
         def forms(inputs: Sequence[Tensor], *results: Sequence[Tensor]) -> tuple[Any, Any, Any]:
             out, dout = (tuple(values) if primitive.multiple else values[0] for values in results)

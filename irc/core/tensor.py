@@ -174,6 +174,22 @@ class Equation:
             self._results.append((ref(y), y.dtype, shape, y.weak, y.serial))
         return results
 
+    @property
+    def is_plain(self) -> bool:
+        """Whether it has no effect, and one result that defines no symbol."""
+        return self.effect is Effect.PURE and len(self._results) == 1 and not self._symbols
+
+    def repeated(self, inputs: tuple[Tensor, ...], weak: bool = False) -> Tensor:
+        """The result of a plain equation on other operands of the very same types."""
+        _, dtype, shape, _, _ = self._results[0]
+        new = Equation.__new__(Equation)
+        new.primitive, new.inputs, new.params = self.primitive, inputs, self.params
+        new.effect, new.sources, new._symbols = self.effect, self.sources, None
+        new.serial = next_serial()
+        y = Tensor(dtype, shape, equation=new, weak=weak)
+        new._results = [(ref(y), dtype, shape, weak, y.serial)]
+        return y
+
     def _define(self, results: list[Tensor]) -> dict[Symbol, Size]:
         """A symbol is read from the smallest result that has it, which is the cheapest to keep."""
         self._symbols, stand_ins = {}, {}

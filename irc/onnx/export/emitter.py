@@ -72,6 +72,11 @@ class OnnxEmitter:
         self._known: ChainMap[Hashable, list[Wire]] = ChainMap()
         self._holders: ChainMap[Symbol, tuple[Wire, int]] = ChainMap()
 
+    def forget(self) -> None:
+        """Free the tables that only further lowering would need."""
+        for table in (self._known, self.makers, self.readers):
+            table.clear()
+
     def wire(self, dtype: DType, shape: Any = None) -> Wire:
         self.dtypes.add(dtype)
         return Wire(next(self._keys), dtype, shape)
@@ -188,7 +193,7 @@ class OnnxEmitter:
         for axis, size in enumerate(shape):
             if type(size) is Dim and (symbol := size.symbol) and symbol not in self._holders:
                 self._holders[symbol] = x, axis
-        return Wire(x.key, x.dtype, shape, x.value)
+        return x if x.shape is shape else Wire(x.key, x.dtype, shape, x.value)
 
     @contextmanager
     def nested(self) -> Iterator[Region]:

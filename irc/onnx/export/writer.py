@@ -171,6 +171,8 @@ def _emit(staged: Staged, opset: int, target: Target, may_rise: bool) -> Lowered
             name = max(used, key=lambda dtype: narrow_types.first_opset([dtype], 0))
             raise UnsupportedError(f"this program has {name} values, which need opset {needed}")
         return _emit(staged, needed, target, may_rise)
+    del graph
+    emit.forget()
     given = dict(zip([x.key for x in inputs], [*staged.input_names, *weights], strict=True))
     taken = set(given.values())
     for wire, name in zip(region.outputs, staged.output_names, strict=True):

@@ -42,7 +42,7 @@ def estimate(size: Size) -> int:
 
 
 def elements(shape: Shape) -> int:
-    return math.prod(map(estimate, shape))
+    return math.prod(map(estimate, shape) if Dim in map(type, shape) else shape)
 
 
 def byte_size(x: Typed) -> int:

@@ -8,7 +8,7 @@ Two changes leave it one product a step where it had three:
 """
 
 import math
-from collections import Counter, defaultdict
+from collections import defaultdict
 from collections.abc import Hashable
 from dataclasses import dataclass, field
 from typing import Any
@@ -23,7 +23,7 @@ from irc.core.primitives.reductions import MATMUL
 from irc.core.primitives.shapes import TRANSPOSE
 from irc.core.tensor import Equation
 from irc.transforms.optimize.prune import prune
-from irc.transforms.optimize.rewriter import operands
+from irc.transforms.optimize.rewriter import operands, reader_counts
 from irc.transforms.optimize.simplify import Simplifier, array_key, value_key
 
 
@@ -51,13 +51,9 @@ def hoist_from_loops(graph: Graph) -> Graph:
     return prune(_Hoister(dict(changes)).transform(graph)) if changes else graph
 
 
-def _reader_counts(body: Graph) -> Counter[Tensor]:
-    return Counter([*body.outputs, *(x for e in body.equations for x in e.inputs)])
-
-
 def _sums_of_products(loop: Equation) -> dict[int, tuple[Tensor, Tensor]]:
     body = loop.params["body"]
-    readers, found = _reader_counts(body), {}
+    readers, found = reader_counts(body), {}
     for position in range(loop.params["carried"]):
         old, new = body.inputs[position], body.outputs[position]
         added = [x for x in operands(new, ADD) if x is not old]
@@ -112,7 +108,7 @@ def _repeated_products(loop: Equation, forward: Equation) -> dict[Equation, Tens
         pairs = zip(body.inputs[part], loop.inputs[part], strict=True)
         same |= {inner: known[outer] for inner, outer in pairs if outer in known}
     results = {_key(e, list(e.inputs)): e.outputs for e in theirs.equations}
-    readers, found = _reader_counts(body), dict[Equation, Tensor]()
+    readers, found = reader_counts(body), dict[Equation, Tensor]()
     for equation in body.equations:
         if equation.effect is not Effect.PURE or equation.primitive.multiple:
             continue

@@ -10,7 +10,18 @@ from irc.core.tensor import Equation, Tensor, Type, dims_in, substituted
 
 
 def prune(graph: Graph) -> Graph:
+    if _is_all_needed(graph):
+        return graph
     return _Pruner().pruned(graph, [True] * len(graph.inputs), [True] * len(graph.outputs))
+
+
+def _is_all_needed(graph: Graph) -> bool:
+    """Whether each equation has one result, and something reads it."""
+    read = {id(x) for equation in graph.equations for x in equation.inputs}
+    read.update(map(id, graph.outputs))
+    if any(isinstance(equation.primitive, HigherOrder) for equation in graph.equations):
+        return False
+    return all(len(results) == 1 and id(results[0]) in read for results in graph.results)
 
 
 class _Pruner:

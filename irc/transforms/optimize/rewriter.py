@@ -8,6 +8,7 @@ from collections import Counter, defaultdict
 from collections.abc import Callable, Iterable
 from typing import Any, NamedTuple
 
+from irc.core.control.protocol import HigherOrder
 from irc.core.graph import Graph
 from irc.core.primitive import Primitive
 from irc.core.tensor import Equation, Tensor
@@ -59,6 +60,10 @@ def filling(x: Tensor) -> Any:
     return first if x.value.size <= _LARGEST_SEARCHED and (x.value == first).all() else None
 
 
+def reader_counts(graph: Graph) -> Counter[Tensor]:
+    return Counter([*graph.outputs, *(x for e in graph.equations for x in e.inputs)])
+
+
 class Rewriter(Simplifier):
     def __init__(self, rewrites: Iterable[Rewrite]) -> None:
         super().__init__()
@@ -70,8 +75,7 @@ class Rewriter(Simplifier):
         self._current: Counter[Tensor] = Counter()
 
     def run(self, graph: Graph, args: Any) -> list[Tensor]:
-        outer, self._current = self._current, Counter(graph.outputs)
-        self._current.update(x for equation in graph.equations for x in equation.inputs)
+        outer, self._current = self._current, reader_counts(graph)
         self._uses.update(args)  # a region does not remove what was made outside it
         try:
             return super().run(graph, args)
@@ -82,13 +86,29 @@ class Rewriter(Simplifier):
         results = super().copy(equation, inputs, params)
         for old, new in zip(equation.outputs, results, strict=True):
             # An equation that vanishes hands its own use of the operand to its readers.
-            self._uses[new] += self._current[old] - (id(new) in map(id, inputs))
+            vanishes = id(new) in map(id, inputs)
+            self._uses[new] += self._current[old] - 1 if vanishes else self._current[old]
         return results
+
+    def may_change(self, graph: Graph) -> bool:
+        """Whether a rewrite may apply to a simplified graph. Looking is cheaper than copying."""
+        if any(isinstance(e.primitive, HigherOrder) for e in graph.equations):
+            return True
+        self._uses = reader_counts(graph)
+        try:
+            return any(
+                self.rewrite(e.primitive, list(e.inputs), e.params) is not None
+                for e in graph.equations
+            )
+        finally:
+            self._uses = Counter()
 
     def rewrite(self, primitive: Primitive, inputs: list[Tensor], params: dict[str, Any]) -> Any:
         found = self._rewrites.get(primitive, [])
         if primitive.elementwise:
             found = self._rewrites[ELEMENTWISE] + found
+        if not found:
+            return None
         site = Site(primitive, self._uses.__getitem__, self.existing)
         for function in found:
             replacement = function(site, *inputs, **params)

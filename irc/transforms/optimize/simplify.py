@@ -14,7 +14,7 @@ from irc.core.control import CALL
 from irc.core.control.protocol import Callee, HigherOrder
 from irc.core.effects import Effect
 from irc.core.graph import Graph, interpret, placeholder, renewed
-from irc.core.primitive import ALIAS, Primitive
+from irc.core.primitive import ALIAS, SIZES, ZERO, Primitive
 from irc.core.scope import Scope
 from irc.core.tensor import Equation, NDArray, Tensor, Typed, constant, dims_in
 from irc.dims import Dim
@@ -52,6 +52,8 @@ def value_key(value: Any) -> Hashable:
 
 
 def _equation_key(primitive: Primitive, inputs: Sequence[Tensor], params: Any) -> Hashable:
+    if not params:
+        return (primitive, *map(id, inputs))
     return (primitive, *map(id, inputs), *params, *map(value_key, params.values()))
 
 
@@ -116,6 +118,10 @@ class Simplifier:
             results = self.inline(replacement if primitive.multiple else [replacement], scope)
         elif reuse:
             results = list(equation.outputs)
+        elif _keeps_its_type(equation, inputs):
+            y = equation.repeated(tuple(inputs))
+            self._known[-1][key] = [y], None
+            return [y]
         else:
             results = primitive.apply(inputs, params)
         results = [x if x.value is None else self._constant(x) for x in results]
@@ -129,7 +135,7 @@ class Simplifier:
         return next((table[key][0][0] for table in self._known if key in table), None)
 
     def _rewritten(self, primitive: Primitive, inputs: list[Tensor], params: Any) -> Any:
-        if all(x.value is not None for x in inputs) and not _has_sizes(params):
+        if _are_known(inputs) and not _has_sizes(params):
             return None
         return self.rewrite(primitive, inputs, params)
 
@@ -158,6 +164,22 @@ class Simplifier:
             return self.packed(self.run(graph, [*self.unpacked(own, graph.inputs), *rest]))
         finally:
             self._known.pop()
+
+
+def _are_known(tensors: Sequence[Tensor]) -> bool:
+    return not [x for x in tensors if x.value is None]
+
+
+def _keeps_its_type(equation: Equation, inputs: Sequence[Tensor]) -> bool:
+    """Whether applying the primitive would only record the same equation on the new operands."""
+    if equation.sources or not equation.is_plain or equation.primitive.rebuild:
+        return False
+    for new, old in zip(inputs, equation.inputs, strict=True):
+        if Dim in map(type, old.shape + new.shape) or new.dtype != old.dtype:
+            return False
+        if new.shape != old.shape or (new.equation and new.equation.primitive in (ZERO, SIZES)):
+            return False
+    return not _are_known(inputs)
 
 
 def _has_sizes(params: dict[str, Any]) -> bool:

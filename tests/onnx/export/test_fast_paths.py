@@ -87,6 +87,35 @@ def test_rows_summed_into_a_table(session, size):
             run(np.append(at[1:], bad), rows)
 
 
+@pytest.mark.parametrize("reverse", [False, True])
+def test_a_large_scan_writes_its_rows_in_place(session, reverse):
+    def f(xs, start):
+        def step(state, row):
+            return [new := core.tanh(state[0] + row[0]), state[1] + 1], [new, state[0] > 0]
+
+        return core.scan(step, [start, 0], [xs], reverse=reverse)
+
+    model = to_model(stage(f, [Spec("float32", ["t", "n", 1024]), Spec("float32", ["n", 1024])]))
+    assert "Scan" in op_types(model.graph)
+    for steps, rows in [(5, 3), (1, 1), (0, 3), (2, 0)]:
+        args = [RNG.normal(size=s).astype("float32") for s in [(steps, rows, 1024), (rows, 1024)]]
+        carry, stacks = at_boundary(f, args, {})
+        for got, want in zip(session(model)(*args), [*carry, *stacks], strict=True):
+            np.testing.assert_allclose(got, want, atol=1e-6, strict=True)
+
+
+def test_the_gradient_of_a_large_kernel_on_few_channels(agrees):
+    def f(x, dy):
+        geometry = {"strides": (2, 1), "pads": [(3, 2), (1, 3)], "dilations": (2, 1)}
+        return core.conv_weight_gradient(x, dy, (5, 7), **geometry)
+
+    shapes = (2, 3, 12, 9), (2, 4, 5, 7)
+    model = agrees(f, [RNG.integers(-3, 4, shape).astype("float32") for shape in shapes])
+    assert [node.op_type for node in model.graph.node].count(
+        "Concat"
+    ) == 5 + 1  # for each row, and of all
+
+
 def test_onnxruntime_finishes_the_last_layer_first(tmp_path):
     def loss(ws, x):
         for w in ws:

@@ -37,6 +37,17 @@ def test_a_repeated_term_is_doubled_in_its_small_factor():
     assert_unchanged(factors.repeated_term, before, X, Y, Y + 1)
 
 
+def test_the_cotangent_of_a_gated_value_is_factored_out():
+    def before(gate):
+        return lambda x, d: d * gate(x) + d * x * core.cos(x)
+
+    def after(x, d):
+        return d * (core.sigmoid(x) + x * core.cos(x))
+
+    assert_rewrites(factors.slope_of_a_gated_value, before(core.sigmoid), after, X, Y)
+    assert_unchanged(factors.slope_of_a_gated_value, before(core.exp), X, Y)
+
+
 def test_clamps():
     def after(x):
         return core.minimum(core.maximum(x, -1.0), 1.0)

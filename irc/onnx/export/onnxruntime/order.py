@@ -32,7 +32,7 @@ def _joins_scalars(node: Node) -> bool:
 def arrange(region: Region) -> None:
     nodes = region.nodes
     position_of = {y.key: k for k, node in enumerate(nodes) for y in node.outputs}
-    makers = [{position_of[key] for key in _reads(node) if key in position_of} for node in nodes]
+    makers = [tuple(position_of[k] for k in _reads(node) if k in position_of) for node in nodes]
     depths: list[int] = []
     for own in makers:
         depths.append(1 + max(map(depths.__getitem__, own), default=0))
