@@ -1,7 +1,7 @@
 """A small runtime for the rule files of irc, which never imports irc.
 
 It implements the functions of docs/core-functions.md and no named operator: whatever else a file
-calls is run from its definition, as docs/format.md describes.
+calls is run from its definition, as docs/format.md and docs/runtimes.md describe.
 
     gradient = load_rule("generated", "ReduceSum", keep_dims=True)
     dx, _ = gradient(x, (1,), out, dout)

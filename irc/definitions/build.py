@@ -11,7 +11,7 @@ from dataclasses import dataclass, field
 from functools import partial
 from hashlib import sha256
 from types import CodeType, FunctionType, ModuleType
-from typing import Any, NoReturn
+from typing import Any, NamedTuple, NoReturn
 
 import numpy as np
 
@@ -43,32 +43,57 @@ class Definition:
     faults: list[str] = field(default_factory=list)  # why it is a kernel, or has a part that is
 
 
+class Share(NamedTuple):
+    """What one builder compiled, for another."""
+
+    operators: dict[str, Definition]
+    functions: dict[str, Definition]
+    reached: References
+    records: dict[str, type]
+
+
 class Builder:
-    def __init__(self) -> None:
-        self.library = Library()
+    """With `helpers_only`, it leaves out the functions that any builder can find by their names."""
+
+    def __init__(self, helpers_only: bool = False) -> None:
+        self.library, self.helpers_only = Library(), helpers_only
         self.operators: dict[str, Definition] = {}
         self.functions: dict[str, Definition] = {}
         self.reached = References()
 
     def reach(self, wanted: References) -> None:
         """Compile what is wanted and all that it calls. An unknown operator is passed over."""
-        seen = self.reached
-        wanted = wanted.without(seen)
-        while wanted:
-            seen.update(wanted)
+        while wanted := self._new(wanted):
+            self.reached.update(wanted)
             found = References()
-            for name in progress.tracked(
-                sorted(wanted.operators), len(wanted.operators), "compiling operators"
-            ):
+            names = sorted(wanted.operators)
+            for name in progress.tracked(names, len(names), "compiling operators"):
                 if cls := find_operator(name):
                     self.operators[name] = self._operator(cls)
                     found.update(self.operators[name].calls)
             for name in sorted(wanted.functions - CORE):
-                self.functions[name] = self._function(name)
-                found.update(self.functions[name].calls)
-            for member in seen.members | found.members:
-                found.functions.update(self.library.members_named(member))
-            wanted = found.without(seen)
+                if name.startswith("irc.") or not self.helpers_only:
+                    self.functions[name] = self._function(name)
+                    found.update(self.functions[name].calls)
+            wanted = found
+
+    def _new(self, wanted: References) -> References:
+        """What has not been reached yet, with the members that the types met so far have."""
+        new = wanted.without(self.reached)
+        for member in self.reached.members | wanted.members:
+            new.functions.update(set(self.library.members_named(member)) - self.reached.functions)
+        return new
+
+    def share(self) -> Share:
+        return Share(self.operators, self.functions, self.reached, self.library.records)
+
+    def absorb(self, share: Share) -> References:
+        """Take over another builder's definitions, and give what it left out."""
+        self.operators |= share.operators
+        self.functions |= share.functions
+        self.library.records |= share.records
+        self.reached.update(References(set(share.operators), set(share.functions)))
+        return share.reached
 
     def definitions(self) -> list[Definition]:
         return [*self.operators.values(), *self.functions.values()]

@@ -216,6 +216,6 @@ def _composition(primitive: Primitive) -> Any:
         return primitive
     if primitive.effect is Effect.COLLECTIVE:
         return eager.alone(composition)
-    if primitive.elementwise and not inspect.getfullargspec(composition).kwonlyargs:
+    if primitive.elementwise:
         return eager.promoting(composition)
     return composition

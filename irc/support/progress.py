@@ -23,6 +23,11 @@ def enable() -> None:
     _due = time.monotonic() + QUIET_SECONDS if sys.stderr and sys.stderr.isatty() else None
 
 
+def disable() -> None:
+    global _due
+    _due = None
+
+
 def clear() -> None:
     """Wipe a line that an error has left behind."""
     if _drawn:

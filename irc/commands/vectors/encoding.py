@@ -1,4 +1,4 @@
-"""Values as strict JSON, in the form that docs/format.md gives for test vectors."""
+"""Values as strict JSON, in the form that docs/runtimes.md gives for test vectors."""
 
 import math
 from typing import Any

@@ -186,3 +186,16 @@ EXAMPLES: dict[str, list[Case]] = {
         ],
     ),
 }
+
+# Primitives outside the core, for the vectors of their rules.
+DEFINED_PRIMITIVES: dict[str, list[Case]] = {
+    **each("CoreDigamma CoreLogGamma", [case(positive(3))]),
+    "CoreBessel": [case(positive(3), kind=kind, order=1) for kind in ("j", "ie")],
+    "CoreErfinv": [case(uniform(-0.9, 0.9, 3))],
+    "CoreIncompleteBeta": [case(positive(2), positive(2), uniform(0.1, 0.9, 2))],
+    "CoreIncompleteGamma": [case(positive(2), positive(2), upper=True)],
+    "CoreLogDeterminant": [case(_SPD)],
+    "CoreQR": [case(normal(3, 2), complete=False)],
+    "CoreTridiagonalSolve": [case(np.array([[1.0, 1, 0], [4, 5, 6], [0, 2, 1]]), normal(3, 2))],
+    "CoreZeta": [case(uniform(2, 3, 2), positive(2))],
+}

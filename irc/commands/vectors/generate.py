@@ -11,7 +11,7 @@ import numpy as np
 
 from irc import core, dtypes
 from irc.commands.vectors.encoding import encoded
-from irc.commands.vectors.examples import EXAMPLES, THEN
+from irc.commands.vectors.examples import DEFINED_PRIMITIVES, EXAMPLES, THEN
 from irc.core.primitive import PRIMITIVES, with_weakness
 from irc.core.primitives import fused
 from irc.core.primitives.convert import public
@@ -127,7 +127,7 @@ def rule_rows(folder: Path, name: str, dtype: str) -> Iterator[Row]:
     """The rule on its operator's samples, or on its primitive's."""
     rule, cls = load(rule_file(folder, name)), find_operator(name)
     primitive = None if cls else PRIMITIVES.get(name)
-    examples = EXAMPLES.get(f"core.{name}", []) if primitive else []
+    examples = EXAMPLES.get(f"core.{name}", DEFINED_PRIMITIVES.get(name, [])) if primitive else []
     for sample in [*_samples(name), *examples] if cls or primitive else ():
         inputs = sample.arguments(dtype)
         if cls:

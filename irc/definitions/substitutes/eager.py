@@ -123,11 +123,11 @@ def unflatten(like: Any, values: Sequence[Any]) -> Any:
 def promoting(composition: Function) -> Function:
     """An element-wise primitive on floats, from its composition on operands of one type."""
 
-    def apply(*values: Array) -> Array:
+    def apply(*values: Array, **params: Any) -> Array:
         operands = core.broadcast_arrays(*core.promote(*values))
         if not dtypes.is_inexact(operands[0].dtype):
             operands = [core.cast(x, dtypes.FLOAT32) for x in operands]
-        return composition(*operands)
+        return composition(*operands, **params)
 
     return apply
 
