@@ -74,6 +74,7 @@ class Runtime:
         self.folder = folder
         self.rule = cache(self._rule)
         self.definition = cache(self._definition)
+        self.function = cache(self._function)
         self.core = FUNCTIONS | {
             "getattr": self.getattr,
             "core.vjp": partial(vjp, self._primitive_gradients),
@@ -95,7 +96,7 @@ class Runtime:
         file = self._file(path)
         return run(file.entry, file)
 
-    def function(self, kind: str, name: str) -> Any:
+    def _function(self, kind: str, name: str) -> Any:
         if kind == "ClassType":
             return TYPES.get(name) or partial(self.operator, name)
         if name.startswith("ops."):

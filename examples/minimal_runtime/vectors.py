@@ -52,6 +52,8 @@ def compare(got: Any, want: Any) -> None:
         assert isinstance(got, tuple | list), f"got {got!r:.80}, expected a sequence"
         for pair in zip(got, want, strict=True):
             compare(*pair)
+    elif isinstance(want, dict):
+        compare(list(got.items()), list(want.items()))
     elif isinstance(want, Tensor):
         assert isinstance(got, Tensor), f"got {got!r:.80}, expected a tensor"
         assert (got.dtype, got.shape) == (want.dtype, want.shape), f"{got.dtype} {got.shape}"

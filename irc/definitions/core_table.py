@@ -88,8 +88,8 @@ _CONTROL = Section(
         "unbound()": "The value of a variable that has none yet. It may be put into a tuple and "
         "passed to a graph, and any other use is an error",
         "logical_not(value)": "`not bool(value)`",
-        "is_(a, b)": "Whether both are the same one of `None`, `True`, `False`, `...`, a type or "
-        "a function. For any other values it may be false even if they are equal",
+        "is_(a, b)": "Whether both are the same one of `None`, `True`, `False`, `...` or a type. "
+        "For any other values it may be false even if they are equal",
         "is_not(a, b)": "The opposite of `is_`",
         "Partial(function, *first)": "A function that calls `function` with `first` in front of "
         "its own arguments, and with its own keywords",

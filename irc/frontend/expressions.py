@@ -62,6 +62,7 @@ _MUTATORS = {
     **dict.fromkeys(["remove", "clear", "setdefault", "popitem", "fill"], "build a new value"),
 }
 _CONSTEXPR = ("constexpr", "_primexpr")  # MindSpore has both
+_UNIQUE = (type(None), bool, type(...), type)
 _CONVERSIONS = {-1: "", ord("r"): "r", ord("s"): "s", ord("a"): "r"}
 
 
@@ -164,6 +165,8 @@ def _compare(frame: Frame, node: ast.Compare) -> Node:
     def chain(frame: Frame, left: Node, position: int) -> Node:
         op, operand = node.ops[position], node.comparators[position]
         member = isinstance(op, ast.In | ast.NotIn)
+        if frame.unit.library and isinstance(op, ast.Is | ast.IsNot):
+            _check_identity(frame, node.left if position == 0 else operand, operand)
         right = _collection(frame, operand) if member else compile_expression(frame, operand)
         result = frame.emit(_OPERATORS[type(op)], left, right)
         if position + 1 == len(node.ops):
@@ -173,6 +176,16 @@ def _compare(frame: Frame, node: ast.Compare) -> Node:
         return _short_circuit(frame, ast.And(), result, rest, result)
 
     return chain(frame, compile_expression(frame, node.left), 0)
+
+
+def _check_identity(frame: Frame, left: ast.expr, right: ast.expr) -> None:
+    """A file builds its values anew, so only Python's constants and types keep an identity."""
+    for side in (left, right):
+        if isinstance(side, ast.Name | ast.Attribute | ast.Constant):
+            value = evaluate(frame, side)
+            if isinstance(value, Static) and isinstance(value.value, _UNIQUE):
+                return
+    raise frame.error(right, "in a definition, `is` compares only with None, a bool or a type")
 
 
 def _collection(frame: Frame, node: ast.expr) -> Node:

@@ -93,6 +93,12 @@ def test_an_operator_that_does_not_compile_is_a_kernel_whose_changes_show(export
         assert new.strip("}") in report.output
 
 
+def test_the_identity_of_a_record_is_not_compiled(export, tmp_path):
+    source = SOURCE.replace("if slope == 0:", "if Line(slope) is STEEP:")
+    export(source + "STEEP = Line(9.0)")
+    assert Requirements(tmp_path / "out").kernels_of("Bend") == ["Bend"]
+
+
 def test_definitions_that_nothing_needs_any_more_are_removed(export, tmp_path):
     folder = tmp_path / "out" / "operators"
     (folder / "Notes.mindir").write_bytes((folder / "Bend.mindir").read_bytes())

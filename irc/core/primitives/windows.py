@@ -147,7 +147,7 @@ def flat_planes(x: Array) -> Array:
 
 def pad_planes(x: Array, pads: Pads, fill: Any = 0) -> Array:
     padded = pad(x, [(0, 0), (0, 0), *pads])
-    if fill == 0 or padded is x:
+    if fill == 0 or all(dims.same(width, 0) for pair in pads for width in pair):
         return padded
     return where(pad(ones(x.shape[2:], "int32"), pads) > 0, padded, fill)
 

@@ -39,9 +39,11 @@ class _Cell:
     step: Callable[[Array, Array, list[Array]], Tensors]
     gates: int
     biases: int
+    stores_input_weights_first: bool  # those of all layers, before any hidden weights
 
 
-_LSTM, _GRU = _Cell(_lstm_step, gates=4, biases=1), _Cell(_gru_step, gates=3, biases=2)
+_LSTM = _Cell(_lstm_step, gates=4, biases=1, stores_input_weights_first=True)
+_GRU = _Cell(_gru_step, gates=3, biases=2, stores_input_weights_first=False)
 
 
 @dataclass(frozen=True)
@@ -69,7 +71,7 @@ class _Stack:
         shapes: dict[tuple[int, int], tuple[int, ...]] = {}  # by layer and part, in stored order
         for k, size in enumerate(sizes):
             shapes |= {(k, 0): (rows, size), (k, 1): (rows, self.hidden_size)}
-        if self.cell is _LSTM:
+        if self.cell.stores_input_weights_first:
             shapes = dict(sorted(shapes.items(), key=lambda item: item[0][1]))
         shapes |= {(k, 2 + part): (rows,) for k in range(count) for part in range(biases)}
         lengths = tuple(map(math.prod, shapes.values()))
