@@ -152,8 +152,8 @@ def get_bprop_svd(self):
 @bprops.register(DFT)
 def bprop_dft(pairs, out, dout):
     """The inverse transform, unscaled: conjugate before and after."""
-    signs = F.cast([1, -1], dout.dtype)
-    return (DFT(dout * signs) * signs,)
+    conjugation = F.cast([[1, 0], [0, -1]], dout.dtype)
+    return (DFT(dout @ conjugation) @ conjugation,)
 
 
 @bprop_getters.register(P.FFTWithSize)

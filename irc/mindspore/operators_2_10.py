@@ -1,7 +1,7 @@
 """Operators that MindSpore's models use and `irc.ops` lacks, or has with other inputs.
 
-Positional parameters are the node's inputs, and keyword-only ones its attributes. Each is a
-composition, so it lowers and differentiates with no rule of its own.
+Positional parameters are the node's inputs, and keyword-only ones its attributes. One that means
+an operator of `irc.ops` applies it, so that its rule applies. The others need no rule of their own.
 """
 
 import functools
@@ -11,7 +11,7 @@ import operator
 from collections.abc import Callable
 from typing import Any
 
-from irc import core, ops
+from irc import core, dtypes, ops
 from irc.eval import comparisons, scalars, sequences
 from irc.eval.language import BUILTINS
 from irc.mindspore import compositions as made
@@ -72,43 +72,26 @@ FUNCTIONS: dict[str, Callable[..., Any]] = {
     "ClampScalar": made.clamp,
     "ClampTensor": made.clamp,
     "MaskedFillScalar": lambda x, mask, value: core.where(mask, core.cast(value, x.dtype), x),
-    "NanToNum": made.nan_to_num,
-    "Trunc": core.trunc,
     "Rint": core.round_even,
     "Round": made.rounded,
-    "Logit": made.logit,
-    "Sinc": made.sinc,
-    "SumExt": made.reduction(core.reduce_sum),
-    "ProdExt": made.reduction(core.reduce_prod),
-    "MeanExt": made.reduction(core.reduce_mean, counts=False),
+    "SumExt": made.reduction("ReduceSum"),
+    "ProdExt": made.reduction("ReduceProd"),
+    "MeanExt": made.reduction("ReduceMean", counts=False),
     "Max": lambda x: ops.ReduceMax()(x, ()),
     "Min": lambda x: ops.ReduceMin()(x, ()),
-    "ReduceStd": made.deviation,
-    "LpNorm": made.norm,
-    "Cummax": made.running_extreme(core.argmax, -math.inf, "int64"),
-    "Cummin": made.running_extreme(core.argmin, math.inf, "int32"),
-    **dict.fromkeys(["MatMulExt", "BatchMatMulExt", "Mm", "Mv"], core.matmul),
+    "Cummax": made.running_extreme(core.argmax, dtypes.lowest, "int64"),
+    "Cummin": made.running_extreme(core.argmin, dtypes.highest, "int32"),
+    **dict.fromkeys(["MatMulExt", "BatchMatMulExt", "Mm", "Mv"], made.matmul),
     "Dense": made.dense,
-    "Cross": made.cross,
-    "Diagonal": made.diagonal,
     "Meshgrid": made.meshgrid,
     "TransposeView": core.transpose,
     "TransposeExtView": core.swapaxes,
     "GroupNorm": made.group_norm,
     "LayerNormExt": made.layer_norm,
-    "Im2Col": made.to_columns,
-    "Col2Im": made.from_columns,
     "Div": lambda x, y: core.divide(x, y) if made.are_integers(x, y) else ops.Div()(x, y),
-    "Hypot": lambda x, y: made.norm(core.stack(core.broadcast_arrays(x, y)), axis=0, epsilon=0),
     "Heaviside": lambda x, at_zero: core.where(x == 0, at_zero, core.cast(x > 0, x.dtype)),
-    "Fmax": lambda x, y: core.where(core.isnan(y) | (x >= y), x, y),
-    "Fmin": lambda x, y: core.where(core.isnan(y) | (x <= y), x, y),
-    "MatrixPower": made.matrix_power,
-    "CumulativeLogsumexp": made.running_logsumexp,
     "Log2": lambda x: core.log(x) / math.log(2),
     "Log10": lambda x: core.log(x) / math.log(10),
-    "Angle": lambda z: core.atan2(core.imag(z), core.real(z)),
-    "Polar": lambda r, angle: core.make_complex(r * core.cos(angle), r * core.sin(angle)),
     "GeluExt": made.gelu,
     "EluExt": lambda x, alpha: ops.Elu(alpha)(x),
     "LeakyReLUExt": activations.leaky_relu,
@@ -140,10 +123,9 @@ FUNCTIONS: dict[str, Callable[..., Any]] = {
     ),
     **dict.fromkeys(
         ["Narrow", "NarrowView"],
-        lambda x, axis, at, size: core.slice_axis(x, axis, at + x.shape[axis] * (at < 0), size),
+        made.narrow,
     ),
     "IndexSelect": lambda x, axis, indices: core.take(x, indices, axis),
-    "IndexFill": made.index_fill,
     "Scatter": made.scatter,
     "TrilExt": lambda x, diagonal: ops.Tril(diagonal)(x),
     "ResizeNearestNeighborV2": lambda x, size, *flags: ops.ResizeNearestNeighborV2(
