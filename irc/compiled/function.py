@@ -85,7 +85,8 @@ def _specs_by_key(f: Callable[..., Any], specs: Specs) -> dict[int | str, Any]:
     for name in specs:
         if name not in names and not takes_any:
             raise ArgumentError(f"specs names no parameter {name!r}{did_you_mean(name, names)}")
-    return {**specs, **{k: specs[name] for k, name in enumerate(names) if name in specs}}
+    by_position = [(k, specs[name]) for k, name in enumerate(names) if name in specs]
+    return dict([*specs.items(), *by_position])
 
 
 def _declared(value: Any, specs: Any, name: str, sizes: dict[str, dims.Size], keep: bool) -> Any:
@@ -210,7 +211,7 @@ class Compiled:
         staged, draws = self._traced(args, kwargs)
         outer_state.settle()
         # The first signature is often the only one, and a runtime is fastest on what it owns.
-        graph, weights, is_first = staged.graph, [], not self._cache
+        graph, weights, is_first = staged.graph, list[NDArray](), not self._cache
         buffers = memory.buffer_bytes(graph)
         keeps_buffers = is_first or buffers < _LARGE
         if not is_first and memory.weight_bytes(graph) >= _LARGE:

@@ -42,7 +42,7 @@ current: ContextVar[_Call | None] = ContextVar("user_code", default=None)
 
 
 def call(
-    f: Callable[Parameters, Result], *args: Parameters.args, **kwargs: Parameters.kwargs
+    f: Callable[Parameters, Result], /, *args: Parameters.args, **kwargs: Parameters.kwargs
 ) -> Result:
     outer = current.get()
     if outer is None:

@@ -197,6 +197,10 @@ def _built(frame: Frame, value: Any, at: ast.AST) -> Node:
     if callable(value) and (isinstance(value, np.ufunc) or _package(value) in ("numpy", "scipy")):
         if isinstance(value, type):
             raise frame.error(at, f"`{text}` cannot be compiled; name a dtype such as np.float32")
+        if str(getattr(value, "__module__", "")).startswith("numpy.random"):
+            raise frame.error(
+                at, f"`{text}` would draw only once; pass the numbers in, or use a random operator"
+            )
         name = _NUMPY_TO_F.get(name, name.replace("arc", "a"))
         raise frame.error(
             at,

@@ -30,7 +30,7 @@ def _transform(inverse: bool, real: bool) -> Function:
     def transform(a: Array, n: Size | None = None, axis: int = -1, norm: Norm = None) -> Tensor:
         sizes = () if n is None or not (real and inverse) else (n,)
         result = fourier.fft(
-            _signals(a, axis, n // 2 + 1 if sizes else n),
+            _signals(a, axis, sizes[0] // 2 + 1 if sizes else n),
             signal_ndim=1,
             inverse=inverse,
             real=real,

@@ -87,20 +87,6 @@ def where(condition: Array, x: Array = None, y: Array = None) -> Tensor | tuple[
     return nonzero(condition) if x is None and y is None else core.where(condition, x, y)
 
 
-register(
-    {
-        "flatnonzero": lambda a: core.flatnonzero(a),
-        "argwhere": lambda a: core.stack(nonzero(a), 1),
-        "tril": lambda m, k=0: creation.tril(_as_matrices(m), diagonal=k),
-        "triu": lambda m, k=0: creation.triu(_as_matrices(m), diagonal=k),
-        "tril_indices_from": lambda arr, k=0: np.tril_indices(len(arr), k, arr.shape[1]),
-        "triu_indices_from": lambda arr, k=0: np.triu_indices(len(arr), k, arr.shape[1]),
-        "diag_indices_from": lambda arr: (core.arange(arr.shape[0]),) * arr.ndim,
-        "diagflat": lambda v, k=0: diag(flat(v), k),
-    }
-)
-
-
 @implements("ix_")
 def ix(*args: Array) -> tuple[Tensor, ...]:
     lines = [core.flatnonzero(x) if core.dtype_of(x) == dtypes.BOOL else x for x in args]
@@ -181,6 +167,20 @@ def diag(v: Array, k: int = 0) -> Tensor:
 
 @implements("trace")
 def trace(
-    a: Array, offset: int = 0, axis1: int = 0, axis2: int = 1, dtype: DTypeLike = None
+    a: Array, offset: int = 0, axis1: int = 0, axis2: int = 1, dtype: DTypeLike | None = None
 ) -> Tensor:
     return converted(diagonal(a, offset, axis1, axis2), dtype).sum(-1, dtype)
+
+
+register(
+    {
+        "flatnonzero": lambda a: core.flatnonzero(a),
+        "argwhere": lambda a: core.stack(nonzero(a), 1),
+        "tril": lambda m, k=0: creation.tril(_as_matrices(m), diagonal=k),
+        "triu": lambda m, k=0: creation.triu(_as_matrices(m), diagonal=k),
+        "tril_indices_from": lambda arr, k=0: np.tril_indices(len(arr), k, arr.shape[1]),
+        "triu_indices_from": lambda arr, k=0: np.triu_indices(len(arr), k, arr.shape[1]),
+        "diag_indices_from": lambda arr: (core.arange(arr.shape[0]),) * arr.ndim,
+        "diagflat": lambda v, k=0: diag(flat(v), k),
+    }
+)

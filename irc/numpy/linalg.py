@@ -126,7 +126,9 @@ def lstsq(a: Array, b: Array, rcond: float | None = None) -> tuple[Tensor, ...]:
 
 
 @implements("linalg.vector_norm")
-def vector_norm(x: Array, *, axis: Axes = None, keepdims: bool = False, ord: float = 2) -> Tensor:
+def vector_norm(
+    x: Array, *, axis: Axes = None, keepdims: bool = False, ord: float | str = 2
+) -> Tensor:
     x = _floats(x)
     if isinstance(ord, str):
         raise ArgumentError(f"the order {ord!r} is for matrices")

@@ -87,7 +87,7 @@ def _spelled(labels: Sequence[int | EllipsisType]) -> str:
 
 
 @implements("einsum")
-def einsum(*operands: Array, dtype: DTypeLike = None) -> Tensor:
+def einsum(*operands: Array, dtype: DTypeLike | None = None) -> Tensor:
     if isinstance(operands[0], str):
         equation, arrays = operands[0], operands[1:]
     else:  # each array is followed by its labels, and the output's may come last

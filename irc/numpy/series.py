@@ -20,7 +20,7 @@ def linspace(
     num: int = 50,
     endpoint: bool = True,
     retstep: bool = False,
-    dtype: DTypeLike = None,
+    dtype: DTypeLike | None = None,
     axis: int = 0,
 ) -> Tensor | tuple[Tensor, Tensor]:
     start, stop = core.broadcast_arrays(*map(inexact, core.promote(start, stop)))
@@ -42,7 +42,7 @@ def logspace(
     num: int = 50,
     endpoint: bool = True,
     base: Array = 10.0,
-    dtype: DTypeLike = None,
+    dtype: DTypeLike | None = None,
     axis: int = 0,
 ) -> Tensor:
     start, stop, base = core.broadcast_arrays(*core.promote(start, stop, base))
@@ -55,12 +55,12 @@ def geomspace(
     stop: Array,
     num: int = 50,
     endpoint: bool = True,
-    dtype: DTypeLike = None,
+    dtype: DTypeLike | None = None,
     axis: int = 0,
 ) -> Tensor:
     start, stop = (checked(x, "a bound", kinds="iuf") for x in core.promote(start, stop))
     signs = core.sign(start)
-    powers = linspace(core.log(start * signs), core.log(stop * signs), num, endpoint)
+    powers: Array = linspace(core.log(start * signs), core.log(stop * signs), num, endpoint)
     return converted(core.moveaxis(signs * core.exp(powers), 0, axis), dtype)
 
 
@@ -75,7 +75,7 @@ def histogram_bin_edges(
     ends = (core.reduce_min(a), core.reduce_max(a)) if range is None else range
     low, high = (core.cast(end, dtypes.FLOAT64) for end in ends)
     margin = core.where(low == high, 0.5, 0.0)
-    return linspace(low - margin, high + margin, core.as_int(bins, "bins") + 1)
+    return core.asarray(linspace(low - margin, high + margin, core.as_int(bins, "bins") + 1))
 
 
 @implements("histogram")

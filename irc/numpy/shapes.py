@@ -16,32 +16,6 @@ from irc.numpy.arguments import Axes, Axis, DTypeLike, along, converted, flat, r
 from irc.numpy.registry import Function, implements, register
 from irc.ops.arrays import shapes as shape_operators
 
-register(
-    {
-        "shape": lambda a: core.shape(a),
-        "ndim": lambda a: core.rank(a),
-        "copy": lambda a: strong(a),
-        "ravel": lambda a, order="C": methods.reshape(a, math.prod(core.shape(a)), order=order),
-        "squeeze": lambda a, axis=None: core.squeeze(a, axis),
-        "expand_dims": lambda a, axis: core.expand_dims(a, axis),
-        "transpose": lambda a, axes=None: core.transpose(a, axes),
-        "swapaxes": lambda a, axis1, axis2: core.swapaxes(a, axis1, axis2),
-        "moveaxis": lambda a, source, destination: core.moveaxis(a, source, destination),
-        "matrix_transpose": lambda x: core.swapaxes(x, -1, -2),
-        "broadcast_to": lambda array, shape: core.broadcast_to(array, shape),
-        "broadcast_arrays": lambda *args: tuple(core.broadcast_arrays(*args)),
-        "flip": lambda m, axis=None: core.flip(m, axis),
-        "flipud": lambda m: core.flip(m, 0),
-        "fliplr": lambda m: core.flip(m, 1),
-        "tile": lambda A, reps: core.tile(A, reps),
-        "unstack": lambda x, *, axis=0: core.unstack(x, axis),
-        "zeros_like": lambda a, dtype=None, *, shape=None: full_like(a, 0, dtype, shape=shape),
-        "ones_like": lambda a, dtype=None, *, shape=None: full_like(a, 1, dtype, shape=shape),
-        "zeros": lambda shape, dtype=None: core.zeros(shape, dtype or dtypes.FLOAT64),
-        "ones": lambda shape, dtype=None: core.ones(shape, dtype or dtypes.FLOAT64),
-    }
-)
-
 
 @implements("array", "asarray", "asanyarray")
 def array(a: Array, dtype: DTypeLike | None = None) -> Tensor:
@@ -136,23 +110,25 @@ register(
 
 
 @implements("concatenate")
-def concatenate(arrays: Sequence[Array], axis: Axis = 0, *, dtype: DTypeLike = None) -> Tensor:
+def concatenate(
+    arrays: Sequence[Array], axis: Axis = 0, *, dtype: DTypeLike | None = None
+) -> Tensor:
     pieces = [converted(along(x, axis)[0], dtype) for x in arrays]
     return core.concat(pieces, axis or 0)
 
 
 @implements("stack")
-def stack(arrays: Sequence[Array], axis: int = 0, *, dtype: DTypeLike = None) -> Tensor:
+def stack(arrays: Sequence[Array], axis: int = 0, *, dtype: DTypeLike | None = None) -> Tensor:
     return core.stack([converted(x, dtype) for x in arrays], axis)
 
 
 @implements("vstack")
-def vstack(tup: Sequence[Array], *, dtype: DTypeLike = None) -> Tensor:
+def vstack(tup: Sequence[Array], *, dtype: DTypeLike | None = None) -> Tensor:
     return concatenate([with_rank(x, 2) for x in tup], 0, dtype=dtype)
 
 
 @implements("hstack")
-def hstack(tup: Sequence[Array], *, dtype: DTypeLike = None) -> Tensor:
+def hstack(tup: Sequence[Array], *, dtype: DTypeLike | None = None) -> Tensor:
     pieces = [with_rank(x, 1) for x in tup]
     return concatenate(pieces, 0 if pieces[0].ndim == 1 else 1, dtype=dtype)
 
@@ -348,8 +324,35 @@ def pad(
     for axis, (pair, ends) in enumerate(zip(widths, _pairs(values, x.ndim), strict=True)):
         if mode in _COPYING:
             if not dims.same_shape(pair, (0, 0)):
-                x = core.take(x, _copied_positions(x.shape[axis], *pair, mode), axis)
+                x = core.take(x, _copied_positions(x.shape[axis], pair[0], pair[1], mode), axis)
         else:
             first, last = (_border(x, axis, side, pair[side], mode, ends[side]) for side in (0, 1))
             x = core.concat([first, x, last], axis)
     return x
+
+
+register(
+    {
+        "shape": lambda a: core.shape(a),
+        "ndim": lambda a: core.rank(a),
+        "copy": lambda a: strong(a),
+        "ravel": lambda a, order="C": methods.reshape(a, math.prod(core.shape(a)), order=order),
+        "squeeze": lambda a, axis=None: core.squeeze(a, axis),
+        "expand_dims": lambda a, axis: core.expand_dims(a, axis),
+        "transpose": lambda a, axes=None: core.transpose(a, axes),
+        "swapaxes": lambda a, axis1, axis2: core.swapaxes(a, axis1, axis2),
+        "moveaxis": lambda a, source, destination: core.moveaxis(a, source, destination),
+        "matrix_transpose": lambda x: core.swapaxes(x, -1, -2),
+        "broadcast_to": lambda array, shape: core.broadcast_to(array, shape),
+        "broadcast_arrays": lambda *args: tuple(core.broadcast_arrays(*args)),
+        "flip": lambda m, axis=None: core.flip(m, axis),
+        "flipud": lambda m: core.flip(m, 0),
+        "fliplr": lambda m: core.flip(m, 1),
+        "tile": lambda A, reps: core.tile(A, reps),
+        "unstack": lambda x, *, axis=0: core.unstack(x, axis),
+        "zeros_like": lambda a, dtype=None, *, shape=None: full_like(a, 0, dtype, shape=shape),
+        "ones_like": lambda a, dtype=None, *, shape=None: full_like(a, 1, dtype, shape=shape),
+        "zeros": lambda shape, dtype=None: core.zeros(shape, dtype or dtypes.FLOAT64),
+        "ones": lambda shape, dtype=None: core.ones(shape, dtype or dtypes.FLOAT64),
+    }
+)

@@ -23,7 +23,7 @@ def _accumulation(method: Function, combine: Function, identity: int) -> Functio
     def accumulate(
         a: Array,
         axis: Axes = None,
-        dtype: DTypeLike = None,
+        dtype: DTypeLike | None = None,
         *,
         keepdims: bool = False,
         initial: Array = None,
@@ -74,7 +74,7 @@ def _count(a: Tensor, axis: Axes, keepdims: bool, where: Array) -> Tensor | dims
     return core.reduce_sum(core.full(a.shape, where, dtypes.BOOL), axis, keepdims)
 
 
-def _wide(a: Array, dtype: DTypeLike = None) -> tuple[Tensor, dtypes.DType]:
+def _wide(a: Array, dtype: DTypeLike | None = None) -> tuple[Tensor, dtypes.DType]:
     """The array in a dtype that can hold its sums, and the dtype of its statistics."""
     a = converted(a, dtype)
     if dtypes.is_inexact(a.dtype):
@@ -86,7 +86,7 @@ def _wide(a: Array, dtype: DTypeLike = None) -> tuple[Tensor, dtypes.DType]:
 def mean(
     a: Array,
     axis: Axes = None,
-    dtype: DTypeLike = None,
+    dtype: DTypeLike | None = None,
     *,
     keepdims: bool = False,
     where: Array = True,
@@ -108,7 +108,7 @@ def _spread(finish: Function) -> Function:
     def spread(
         a: Array,
         axis: Axes = None,
-        dtype: DTypeLike = None,
+        dtype: DTypeLike | None = None,
         *,
         ddof: float = 0,
         keepdims: bool = False,
@@ -126,14 +126,18 @@ var, std = _spread(core.asarray), _spread(lambda variance: norms.root(variance, 
 
 
 @implements("cumprod")
-def cumprod(a: Array, axis: Axis = None, dtype: DTypeLike = None) -> Tensor:
+def cumprod(a: Array, axis: Axis = None, dtype: DTypeLike | None = None) -> Tensor:
     a, axis = along(methods.accumulating(a, dtype), axis)
     return core.cast(core.cumprod(core.widen(a), axis), a.dtype)
 
 
 def _cumulative(running: Function, identity: int) -> Function:
     def cumulative(
-        x: Array, *, axis: Axis = None, dtype: DTypeLike = None, include_initial: bool = False
+        x: Array,
+        *,
+        axis: Axis = None,
+        dtype: DTypeLike | None = None,
+        include_initial: bool = False,
     ) -> Tensor:
         if axis is None and core.rank(x) > 1:
             raise ArgumentError("an array of several axes needs `axis`")
@@ -322,7 +326,7 @@ def cov(
     fweights: Array = None,
     aweights: Array = None,
     *,
-    dtype: DTypeLike = None,
+    dtype: DTypeLike | None = None,
 ) -> Tensor:
     rows = core.concat([_variables(x, rowvar) for x in (m, y) if x is not None])
     rows = core.cast(rows, dtype or dtypes.join(rows.dtype, dtypes.FLOAT64))
@@ -337,7 +341,9 @@ def cov(
 
 
 @implements("corrcoef")
-def corrcoef(x: Array, y: Array = None, rowvar: bool = True, *, dtype: DTypeLike = None) -> Tensor:
+def corrcoef(
+    x: Array, y: Array = None, rowvar: bool = True, *, dtype: DTypeLike | None = None
+) -> Tensor:
     covariance = cov(x, y, rowvar, dtype=dtype)
     if not covariance.ndim:
         return covariance / covariance

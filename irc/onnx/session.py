@@ -76,7 +76,11 @@ class Session:
                 lowered.write(source := Path(folder, "model.onnx"))
             try:
                 self._session = onnxruntime.InferenceSession(
-                    source, options, providers=list(providers or ["CPUExecutionProvider"])
+                    source,
+                    options,
+                    providers=list(providers or ["CPUExecutionProvider"]),
+                    # Folding would keep each array that the graph fills with one value.
+                    disabled_optimizers=[] if keeps_buffers else ["ConstantFolding"],
                 )
             except Exception as error:  # onnxruntime's errors have no common base
                 raise failure(error) from error

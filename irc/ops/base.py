@@ -9,6 +9,7 @@ from pathlib import Path
 from typing import Any, ClassVar
 
 from irc import core
+from irc.core import user_code
 from irc.core.primitives.convert import at_boundary, wrap
 from irc.core.reverse import pullback
 from irc.errors import ArgumentError, Error, UnsupportedError, did_you_mean
@@ -140,8 +141,11 @@ class Operator:
     def expand(self, *args: Any) -> Any:
         """The operator's composition on tensors."""
         stream = {"stream": self.stream} if self.is_random else {}
+        function = type(self).function
+        if user_code.current.get() and not self.is_built_in:  # its `+=` is not its caller's
+            function = functools.partial(user_code.call, function)
         try:
-            return wrap(type(self).function(*args, **self.attributes, **stream))
+            return wrap(function(*args, **self.attributes, **stream))
         except ArgumentError as error:
             if str(error).startswith(self.name):
                 raise

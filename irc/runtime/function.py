@@ -2,6 +2,7 @@
 
 import functools
 import inspect
+import pkgutil
 from collections.abc import Callable
 from types import MethodType
 from typing import Any
@@ -44,9 +45,12 @@ class Function:
             compiled = self._compiled = interpreter, OuterState(self.ir_source)
         return compiled[0]
 
-    def __reduce__(self) -> str:
-        """By its name, as any function is pickled."""
-        return self.ir_source.__qualname__
+    def __reduce__(self) -> str | tuple[type, tuple[object]]:
+        """By name, as any function. A decorated source has lost its name to this object."""
+        path = f"{self.ir_source.__module__}:{self.ir_source.__qualname__}"
+        if "<" not in path and pkgutil.resolve_name(path) is self:
+            return self.ir_source.__qualname__
+        return Function, (self.ir_source,)
 
     def __call__(self, /, *args: Any, **kwargs: Any) -> Any:
         try:

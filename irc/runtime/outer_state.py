@@ -7,6 +7,7 @@ names, the attributes that any code on the way names, and the items of container
 import dis
 import functools
 import operator
+import random
 import sys
 from collections.abc import Callable, Iterable, Iterator
 from functools import partial
@@ -17,13 +18,14 @@ from typing import NamedTuple
 import numpy as np
 
 from irc.core.tensor import NDArray
+from irc.core.user_code import owner
 from irc.errors import UnsupportedError
 
 _LIBRARIES = frozenset(["irc", "numpy", "scipy", *sys.stdlib_module_names])
 _NUMBERS = (bool, int, float, complex, str, bytes, np.generic)
 _MOST_READINGS = 10_000
 _MOST_ITEMS = 1_000  # of one container
-_LARGEST_COMPARED = 2**16  # bytes of an array; of a larger one, only some elements are compared
+_LARGEST_COMPARED = 2**20  # bytes of an array; of a larger one, only some elements are compared
 _SAMPLES = 251
 _ABSENT = object()
 
@@ -32,6 +34,10 @@ class _Reading(NamedTuple):
     name: str
     read: Callable[[], object]
     value: object
+
+    @classmethod
+    def now(cls, name: str, read: Callable[[], object]) -> "_Reading":
+        return cls(name, read, read())
 
     def holds(self) -> bool:
         now = self.read()
@@ -122,10 +128,12 @@ class _Search:
 
     def _visit(self, name: str, value: object, whole: bool) -> None:
         match value:
+            case np.ndarray() if not owner(value).flags.writeable:
+                pass
             case np.ndarray():
                 self._note(name, partial(_contents, value))
-            case np.random.Generator() | np.random.RandomState():
-                self.generators.append(_Reading(name, read := partial(dumps, value), read()))
+            case np.random.Generator() | np.random.RandomState() | random.Random():
+                self.generators.append(_Reading.now(name, partial(dumps, value)))
             case tuple():
                 self._follow(name, value[:_MOST_ITEMS], whole)
             case list() | dict() | set() if len(value) > _MOST_ITEMS:
@@ -147,7 +155,7 @@ class _Search:
                 self._follow(name, [parts.get("__wrapped__")])
                 if "weights" in parts:  # they are read-only, and so are not compared
                     read = partial(_items, parts["weights"])
-                    self.readings.append(_Reading(f"{name}.weights", read, read()))
+                    self.readings.append(_Reading.now(f"{name}.weights", read))
             case _:
                 self._object(name, value, whole)
 
@@ -164,11 +172,12 @@ class _Search:
             self._note(name, partial(function.__globals__.get, name))
         self._follow(function.__name__, [function.__defaults__, function.__kwdefaults__])
         if "random" in attributes and "seed" not in attributes:
-            self._follow("np.random", [np.random.random.__self__])  # type: ignore[attr-defined]
+            for name, module in ("np.random", np.random), ("random", random):
+                self._follow(name, [module.random.__self__])
         self._named |= attributes
         for key in attributes & self._unnamed.keys():
-            for name, owner in self._unnamed.pop(key):
-                self._note(f"{name}.{key}", partial(_attribute, owner, key))
+            for name, holder in self._unnamed.pop(key):
+                self._note(f"{name}.{key}", partial(_attribute, holder, key))
 
     def _object(self, name: str, value: object, whole: bool) -> None:
         for key in list(_attribute_names(value)):

@@ -12,7 +12,7 @@ from dataclasses import dataclass, replace
 from typing import Any, Protocol
 
 from irc import core
-from irc.core import repeats
+from irc.core import repeats, user_code
 from irc.core.control.call import CALL
 from irc.core.control.protocol import Cotangents, Mask, Sweep, Writer
 from irc.core.effects import Effect
@@ -276,7 +276,9 @@ class custom_vjp:
             raise ArgumentError(
                 f"nondiff_argnums is {self._fixed}, but {self.name} has {len(args)} arguments"
             )
-        found = self._both()[1](*(args[k] for k in self._fixed), residuals, cotangent)
+        found = user_code.call(
+            self._both()[1], *(args[k] for k in self._fixed), residuals, cotangent
+        )
         count = len(args) - len(self._fixed)
         if not isinstance(found, tuple | list) or len(found) != count:
             raise GradientError(

@@ -61,7 +61,7 @@ def test_globals_and_outer_variables_may_change(wrap, monkeypatch):
 def test_only_what_the_code_names_is_watched():
     class Net:
         def __init__(self):
-            self.w, self.epoch = np.ones(50_000), 0
+            self.w, self.epoch = np.ones(200_000), 0
 
         def __call__(self, x):
             return (x * self.w[:3]).sum()
@@ -110,6 +110,14 @@ def test_declared_sizes_need_one_trace(backend, normal):
             fast({"w": X}, x, y=y[:2])
     with pytest.raises(irc.Error, match="no parameter 'z'"):
         irc.compile(loss, specs={"z": rows})
+
+
+def test_a_model_is_compiled_for_the_sizes_that_it_declares(tmp_path):
+    irc.save(np.cumsum, tmp_path / "f.onnx", irc.Spec("float64", ["n"]))
+    model = irc.load(tmp_path / "f.onnx")
+    fast = irc.compile(model, specs=model.inputs)
+    assert (list(fast(X)), list(fast(a=X[:2])), len(fast._cache)) == ([1, 3, 6], [1, 3], 2)
+    assert (list(fast(X[:1])), len(fast._cache)) == ([1], 2)
 
 
 @pytest.mark.parametrize("backend", ["numpy", "onnxruntime"])

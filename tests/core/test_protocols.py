@@ -209,6 +209,18 @@ def test_changes_in_place_that_no_other_name_shows(run):
     assert_allclose(irc.grad(lambda x: f(x)[0].sum())(X), [18 + 39 + 19.5, 18 + 39 + 3, 61.5])
 
 
+def test_an_operators_body_may_change_its_own_input():
+    @irc.operator("WaveOfDouble")
+    def wave_of_double(x):
+        x *= 2
+        return np.sin(x) * x
+
+    def f(x):
+        return (wave_of_double(x) + x).sum()
+
+    assert_allclose(np.diag(irc.hessian(f)(X)), 8 * np.cos(2 * X) - 8 * X * np.sin(2 * X))
+
+
 def series(x, n):
     total = x * 0
     for i in range(n):

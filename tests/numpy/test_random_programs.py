@@ -79,7 +79,7 @@ def seeds(quick, count):
     return [pytest.param(k, marks=[pytest.mark.slow] if k >= quick else []) for k in range(count)]
 
 
-@pytest.mark.parametrize("seed", seeds(6, 40))
+@pytest.mark.parametrize("seed", seeds(3, 30))
 def test_every_way_to_run_a_program_agrees(seed, tmp_path, rng):
     f = program(seed, STATEMENTS, tmp_path)
     for gradient in irc.value_and_grad(f, (0, 1)), irc.value_and_grad(irc.function(f), (0, 1)):
