@@ -1,16 +1,16 @@
 - id: irc-export-check
   name: irc export --check
   description: Fail, with a diff, when the exported rule files do not match their sources.
-  entry: irc export --check
+  entry: irc export --tracked --check
   language: python
-  files: (\.py|\.mindir)$
+  always_run: true # pre-commit would skip a commit that only deletes files
   pass_filenames: false
   require_serial: true
 - id: irc-export
   name: irc export
   description: Bring the exported rule files up to date.
-  entry: irc export
+  entry: irc export --tracked
   language: python
-  files: (\.py|\.mindir)$
+  always_run: true # pre-commit would skip a commit that only deletes files
   pass_filenames: false
   require_serial: true

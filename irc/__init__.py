@@ -46,11 +46,14 @@ _HOMES = {
     "vjp": "irc.transforms.api",
     "vmap": "irc.transforms.api",
 }
+_FOREIGN = "irc.mindspore.rule_helpers"
 _MODULES = ("functional", "ops")
 
 __all__ = ["Error", "__version__", *_HOMES, *_MODULES]
 
 providers.built_in_rules = lambda: import_module("irc.transforms.rules").Rules()
+providers.foreign_function = lambda name: import_module(_FOREIGN).foreign_function(name)
+providers.prepare_foreign = lambda module: import_module(_FOREIGN).prepare(module)
 
 
 def __getattr__(name: str) -> "Any":

@@ -35,6 +35,21 @@ _MOST_LISTED = 20
     is_flag=True,
     help="Write the rules that compile, list all others, and exit with 2 if there are any.",
 )
+@click.option("--tracked", is_flag=True, help="Also exit with 1 if git does not track every file.")
+@click.option(
+    "--target",
+    type=click.Choice(["irc", "mindspore"]),
+    default="irc",
+    show_default=True,
+    help="mindspore writes files that MindSpore 2.0.0 loads in place of its own.",
+)
+@click.option(
+    "--device-target",
+    type=click.Choice(["CPU", "GPU", "Ascend"], case_sensitive=False),
+    default="CPU",
+    show_default=True,
+    help="What mindspore.context reports to sources that import it.",
+)
 @click.option("--dump-passes", type=_FOLDER, help="Write each rule's text here after each pass.")
 def command(
     defs: Path | None,
@@ -43,6 +58,9 @@ def command(
     force: bool,
     check: bool,
     keep_going: bool,
+    tracked: bool,
+    target: str,
+    device_target: str,
     dump_passes: Path | None,
 ) -> None:
     """Compile gradient rules into OP_bprop.mindir files."""
@@ -50,12 +68,21 @@ def command(
         raise click.UsageError("--check writes nothing, so it cannot go with --dump-passes")
     local = Path("bprop_defs")
     definitions = defs or (local if local.is_dir() else library_folder("bprop_defs"))
-    plan = Plan(definitions, out or Path("generated"), operators, force, dump_passes, keep_going)
+    if target != "irc" and out is None:
+        raise click.UsageError(f"--target {target} needs --out, so as not to replace irc's files")
+    folder, compiles = out or Path("generated"), force or check
+    plan = Plan(
+        definitions, folder, operators, compiles, dump_passes, keep_going, target, device_target
+    )
+    for note in plan.notes:
+        click.echo(f"note: {note}", err=True)
     is_current = not (plan.stale or plan.missing or plan.orphaned)
     if not check:
         _export(plan)
     elif not is_current:
         options = [("--defs", defs), ("--out", out), *(("--op", name) for name in operators)]
+        options += [("--target", target)] if target != "irc" else []
+        options += [("--device-target", device_target)] if device_target != "CPU" else []
         words = [str(word) for option in options if option[1] for word in option]
         _report_differences(plan, shlex.join(["irc", "export", *words]))
     else:
@@ -64,8 +91,20 @@ def command(
         click.echo(f"failed: {name}: {error}", err=True)
     if plan.failures:
         raise Error(f"{len(plan.failures)} of the rules or their source files did not compile")
-    if check and not is_current:
+    if (tracked and _report_untracked(plan)) or (check and not is_current):
         sys.exit(1)
+
+
+def _report_untracked(plan: Plan) -> bool:
+    from irc.commands.diff.git import untracked
+
+    names = sorted(set(untracked(plan.out)) & set(plan.files))
+    for name in names[:_MOST_LISTED]:
+        click.echo(f"untracked: {plan.out / name}")
+    if names:
+        remedy = shlex.join(["git", "add", str(plan.out)])
+        click.echo(f"git does not track {len(names)} of the files. To add them, run: {remedy}")
+    return bool(names)
 
 
 def _counted(names: Iterable[str], state: str) -> str:
@@ -106,7 +145,7 @@ def _report_differences(plan: Plan, remedy: str) -> None:
     for kind, names in (("missing", plan.missing), ("orphaned", plan.orphaned)):
         for name in names:
             click.echo(f"{kind}: {plan.out / name}")
-    click.echo(f"To mend this, run: {remedy}")
+    click.echo(f"To update them, run: {remedy}")
     if plan.orphaned:
         click.echo("It removes only the orphans that irc wrote; move any others yourself.")
 

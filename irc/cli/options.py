@@ -58,6 +58,6 @@ def attribute_texts(options: Sequence[str]) -> dict[str, str]:
 
 def load_user_operators(folder: Path | None) -> None:
     if folder is not None:
-        from irc.frontend.registry import load_definitions
+        from irc.commands.export.build import load_rules
 
-        load_definitions(folder)
+        load_rules(folder)

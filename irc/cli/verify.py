@@ -6,7 +6,7 @@ from pathlib import Path
 
 import click
 
-from irc.commands.export.build import compile_rules
+from irc.commands.export.build import compile_rules, load_rules
 from irc.commands.verify.library import Verifier
 from irc.errors import Error, did_you_mean
 from irc.frontend.registry import load_definitions
@@ -36,7 +36,7 @@ def command(defs: Path | None, rules: Path | None, names: tuple[str, ...]) -> No
         sys.exit(_run(verifier, names, whole_library=False))
     built_in = library_folder("bprop_defs")
     defs = defs or (Path("bprop_defs") if Path("bprop_defs").is_dir() else built_in)
-    sources = load_definitions(defs)
+    sources = load_rules(defs)
     with tempfile.TemporaryDirectory() as scratch:
         for name, module in compile_rules(sources.values()):
             write_bytes(rule_file(Path(scratch), name), to_bytes(module))

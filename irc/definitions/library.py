@@ -6,7 +6,7 @@ import inspect
 import linecache
 import re
 import sys
-from collections.abc import Hashable
+from collections.abc import Hashable, Mapping
 from types import FunctionType, MethodType, UnionType
 from typing import Any
 
@@ -19,6 +19,7 @@ from irc.frontend.constants import ir_constant
 from irc.frontend.library import Body, Call, Maker
 from irc.frontend.source import Source
 from irc.ir.nodes import Builtin, Class
+from irc.support import providers
 
 _SUBSTITUTES = eager.SUBSTITUTES | language.SUBSTITUTES | members.SUBSTITUTES
 _NOT_IN_A_RECORD = ("__post_init__", "__getattr__", "__bool__", "__array__")
@@ -70,7 +71,8 @@ def _initializing(name: str, initializer: Any) -> Any:
 class Library:
     """Names are given as functions are met, and depend on nothing but the function itself."""
 
-    def __init__(self) -> None:
+    def __init__(self, foreign: Mapping[str, object] | None = None) -> None:
+        self._foreign = foreign or {}
         self._values: dict[str, Any] = {}
         self._resolved: dict[Hashable, Any] = {}
         self._bound: dict[str, dict[int, str]] = {}
@@ -200,7 +202,7 @@ class Library:
                 return eager.PRIMITIVES.get(rest) or _composition(PRIMITIVES[rest])
             case ("math", ".", rest):
                 return language.MATH.get(rest)
-        return language.BUILTINS.get(name)
+        return language.BUILTINS.get(name) or providers.foreign_function(name) or self._foreign.get(name)
 
 
 def _is_simple(value: Any) -> bool:

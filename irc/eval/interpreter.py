@@ -21,8 +21,7 @@ from irc.eval.code import Code, Step, flatten
 from irc.eval.language import CARRIERS, unpack_call, while_loop
 from irc.eval.values import UNBOUND, Choice, Hole, Partial, bounded, used_too_early
 from irc.ir.nodes import Module
-from irc.passes.sink import sink_into_branches
-from irc.support import tree
+from irc.support import providers, tree
 
 Tap = Callable[[str, Tensor], Tensor]
 _CALLS_PER_STEP = 4  # a step of a loop written as recursion passes through a few graphs
@@ -40,8 +39,8 @@ class Interpreter:
     ) -> None:
         self.module, self.name = module, name
         with prefixed(name):
-            if module.is_rule and module.producer == "MindSpore":
-                sink_into_branches(module)
+            if module.producer != "irc":
+                providers.prepare_foreign(module)
             self._code = flatten(module.entry, tables.Meanings(builtins or {}))
 
     def call(

@@ -12,9 +12,9 @@ from irc.errors import ArgumentError, RaisedError, UnsupportedError
 from irc.eval import comparisons, integers, members, scalars, sequences
 from irc.eval.branches import join
 from irc.eval.comparisons import logical_not, operands, ordering
-from irc.eval.helpers import HELPERS
 from irc.eval.values import UNBOUND, UNSET, Partial, check_length, decide, items_of
 from irc.ir.nodes import Token
+from irc.support import providers
 
 _SEQUENCES = (tuple, list, str)
 
@@ -89,9 +89,9 @@ def _raise(kind: str, *parts: Any) -> NoReturn:
 def _resolve(namespace: Any, symbol: Any) -> Any:
     if symbol.name == "hasattr":
         return members.has_member
-    if symbol.name not in HELPERS:
+    if (function := providers.foreign_function(symbol.name)) is None:
         raise UnsupportedError(f"the function {symbol.name!r} of {namespace.name!r} is not known")
-    return HELPERS[symbol.name]
+    return function
 
 
 def unpack_call(function: Any, *parts: Any) -> tuple[Any, list[Any], dict[str, Any]]:

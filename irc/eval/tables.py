@@ -10,13 +10,13 @@ from irc import core, functional
 from irc.core.primitive import PRIMITIVES
 from irc.errors import ArgumentError, Error, UnsupportedError, did_you_mean
 from irc.eval.branches import describe
-from irc.eval.helpers import HELPERS
 from irc.eval.language import BUILTINS
 from irc.eval.scalars import MATH, TYPES
 from irc.ir.nodes import Builtin, Class, Host, Prim
 from irc.numpy import dispatch
 from irc.ops.base import operator_class, operators
-from irc.support import tree
+from irc.ops.index import FAMILY_OF
+from irc.support import providers, tree
 
 
 def frozen(array: Any) -> core.Tensor:
@@ -74,18 +74,24 @@ def builtin(name: str) -> Any:
             return _primitive(rest)
         case ("ops", ".", rest):
             return operator_class(rest).as_function
-    return BUILTINS[name] if name in BUILTINS else _entry(HELPERS, name)
+    return BUILTINS.get(name) or providers.foreign_function(name) or _entry(BUILTINS, name)
 
 
 def _class(name: str) -> Any:
     if name in TYPES:
         return TYPES[name]
-    return (lambda: HELPERS[name]) if name in HELPERS else operator_class(name)
+    function = _foreign(name)
+    return (lambda: function) if function else operator_class(name)
+
+
+def _foreign(name: str) -> Callable[..., object] | None:
+    """The function that another producer stores as an operator, unless irc has that operator."""
+    return None if name in FAMILY_OF else providers.foreign_function(name)
 
 
 def instance(prim: Prim) -> Any:
-    if prim.name in HELPERS:
-        return HELPERS[prim.name]
+    if function := _foreign(prim.name):
+        return function
     if prim.settings_trail:
         raise UnsupportedError(f"{prim.name} has its settings as inputs, which only a model may")
     return operator_class(prim.name).from_file(prim.attributes)

@@ -3,15 +3,16 @@
 import re
 from collections.abc import Callable
 from contextvars import ContextVar
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any, TypeVar
 
 from irc.errors import ArgumentError, CompileError, Error
 from irc.frontend.compiler import compile_bprop
-from irc.frontend.importer import import_folder
+from irc.frontend.importer import StandIn, import_folder
 from irc.ir.nodes import Module
 from irc.support.files import StrPath, library_folder
+from irc.support.lookups import Imported
 
 Function = TypeVar("Function", bound=Callable[..., Any])
 
@@ -25,6 +26,8 @@ class Registration:
     file: str
     line: int
     arity: int = 0  # the operator's inputs, out and dout; 0 if it is known only by name
+    is_foreign: bool = False  # registered through a stand-in, in another framework's dialect
+    replaces: str | None = None  # the place of an earlier rule for the operator
 
 
 # Rules that a program registers itself, outside any folder. The latest for an operator stands.
@@ -43,6 +46,15 @@ class Registry:
 
         `convention` says why the gradient is deliberately not the derivative.
         """
+        return self._decorator(operator, convention, is_foreign=False)
+
+    def register_foreign(self, name: str) -> Callable[[Function], Function]:
+        """As `register`, in a dialect where an operator may be registered again."""
+        return self._decorator(name, None, is_foreign=True)
+
+    def _decorator(
+        self, operator: Any, convention: str | None, is_foreign: bool
+    ) -> Callable[[Function], Function]:
         name = operator if isinstance(operator, str) else getattr(operator, "rule_name", None)
         if not isinstance(name, str):
             raise ArgumentError('register takes an operator or its name: `register("MyOp")`')
@@ -56,7 +68,11 @@ class Registry:
             if code is None:
                 raise ArgumentError(f"the rule of {name} must be a function, written with `def`")
             place = code.co_filename, code.co_firstlineno
-            _add(Registration(name, function, self._takes_self, convention, *place, arity))
+            _add(
+                Registration(
+                    name, function, self._takes_self, convention, *place, arity, is_foreign
+                )
+            )
             return function
 
         return decorate
@@ -66,7 +82,13 @@ def _add(new: Registration) -> None:
     collected = _collected.get()
     if collected is None:
         REGISTERED[new.operator] = new
-    elif (old := collected.setdefault(new.operator, new)) is not new:
+    elif (old := collected.setdefault(new.operator, new)) is new:
+        return
+    elif old.is_foreign and new.is_foreign:
+        # The later one wins, but a getter is asked for before a plain bprop.
+        winner, loser = (old, new) if old.takes_self and not new.takes_self else (new, old)
+        collected[new.operator] = replace(winner, replaces=f"{loser.file}:{loser.line}")
+    else:
         raise CompileError(
             f"{new.file}:{new.line}: {new.operator} already has a rule at {old.file}:{old.line}; "
             "remove one of them"
@@ -87,8 +109,9 @@ constexpr.is_marker = True  # type: ignore[attr-defined]
 
 def load_definitions(
     folder: StrPath | None = None,
-    imported: dict[Path, bytes] | None = None,
+    imported: Imported | None = None,
     failures: dict[str, Error] | None = None,
+    stand_in: StandIn | None = None,
 ) -> dict[str, Registration]:
     """The rules in a folder (by default the built-in ones), sorted by operator.
 
@@ -99,11 +122,11 @@ def load_definitions(
     token = _collected.set(collected)
     try:
         root = library_folder("bprop_defs") if folder is None else Path(folder)
-        outside = import_folder(root, failures)
+        outside = import_folder(root, failures, stand_in)
     finally:
         _collected.reset(token)
     if imported is not None:
-        imported.update(outside)
+        imported.extend(outside)
     failed = failures or {}
     return {name: rule for name, rule in sorted(collected.items()) if rule.file not in failed}
 

@@ -10,10 +10,10 @@ from typing import Any
 
 from irc import core
 from irc.errors import UnsupportedError
-from irc.eval.helpers import HELPERS
 from irc.ir.nodes import Prim, Token
 from irc.mindspore import operators_2_10
 from irc.mindspore.enums import decoded
+from irc.mindspore.rule_helpers import HELPERS
 from irc.nn.random import Draws
 from irc.ops.base import Operator, find_operator
 

@@ -36,6 +36,16 @@ def pairs_in_git(revision: str, path: Path) -> list[Pair]:
     return _pairs_in(repository, inside)
 
 
+def untracked(folder: Path) -> list[str]:
+    """The files below a folder that the next commit would lack, and that git does not ignore."""
+    if not folder.is_dir():
+        return []
+    environment = _environment(is_submodule=False)
+    if "GIT_INDEX_FILE" in os.environ:  # `git commit -a` and `git commit PATH` use another index
+        environment["GIT_INDEX_FILE"] = os.path.abspath(os.environ["GIT_INDEX_FILE"])
+    return _Repository(folder, None, environment).names("ls-files", "-o", "--exclude-standard")
+
+
 def _environment(is_submodule: bool) -> dict[str, str]:
     kept = {key: value for key, value in os.environ.items() if key not in _LOCATIONS}
     if is_submodule or not {"GIT_DIR", "GIT_WORK_TREE"} <= os.environ.keys():

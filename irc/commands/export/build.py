@@ -5,23 +5,39 @@ from functools import partial
 from itertools import count
 from pathlib import Path
 
-from irc.errors import CompileError, Error, did_you_mean
+from irc.errors import CompileError, Error, did_you_mean, prefixed
 from irc.frontend.registry import Registration, compile_rule, load_definitions
 from irc.ir.nodes import Module
 from irc.ir.results import result_counts
+from irc.mindspore.sources.package import StandIns
+from irc.mindspore.sources.rewrite import drop_labels
 from irc.passes import optimize
+from irc.passes.cleanup import canonicalize
+from irc.passes.sink import sink_into_branches
 from irc.support import progress
 from irc.support.files import StrPath, make_folder, write_bytes
+from irc.support.lookups import Imported
 from irc.support.rule_files import file_stem
 
 _MOST_ERRORS = 10
+
+
+def load_rules(
+    folder: StrPath | None,
+    imported: Imported | None = None,
+    failures: dict[str, Error] | None = None,
+    device_target: str = "CPU",
+    is_native: bool = False,
+) -> dict[str, Registration]:
+    """The rules in a folder, whose files may import `mindspore`. `is_native`: for its loader."""
+    return load_definitions(folder, imported, failures, StandIns(device_target, is_native))
 
 
 def compile_folder(
     folder: StrPath | None = None, operators: Iterable[str] = ()
 ) -> dict[str, Module]:
     """The modules that `irc export` would write for a folder (by default the built-in rules)."""
-    return dict(compile_rules(select(load_definitions(folder), operators)))
+    return dict(compile_rules(select(load_rules(folder), operators)))
 
 
 def select(rules: dict[str, Registration], operators: Iterable[str]) -> list[Registration]:
@@ -47,6 +63,7 @@ def compile_rules(
     rules: Iterable[Registration],
     dump_folder: Path | None = None,
     failures: dict[str, Error] | None = None,
+    is_native: bool = False,
 ) -> Iterator[tuple[str, Module]]:
     """Yield each operator with its module.
 
@@ -58,7 +75,10 @@ def compile_rules(
         try:
             module = compile_rule(rule)
             optimize(module, _dumper(dump_folder / rule.operator) if dump_folder else None)
-            _check_gradient_count(rule, module)
+            if not rule.is_foreign:  # MindSpore lets a rule leave out or add trailing gradients
+                _check_gradient_count(rule, module)
+            elif not is_native:
+                _adopt(rule, module)
         except CompileError as error:
             errors[rule.operator] = error
         else:
@@ -69,6 +89,15 @@ def compile_rules(
         if hidden > 0:
             shown.append(f"and {hidden} more; `irc export --keep-going` lists them all")
         raise CompileError("\n".join(shown)) from next(iter(errors.values()))
+
+
+def _adopt(rule: Registration, module: Module) -> None:
+    """Give a rule in MindSpore's dialect the same meaning in irc's evaluation order."""
+    with prefixed(f"{rule.file}:{rule.line}"):
+        drop_labels(module)
+    optimize(module)
+    sink_into_branches(module)
+    canonicalize(module)
 
 
 def _check_gradient_count(rule: Registration, module: Module) -> None:

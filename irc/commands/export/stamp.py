@@ -1,8 +1,9 @@
 """The proof that the exported files are current, checked without compiling anything.
 
-The stamp holds one digest over the raw bytes of the compiler, the definitions, the modules that
-they import and the exported files. It is recomputed on every use, and it covers the stamp's own
-lists, so a stale or damaged stamp can only cause a needless compilation.
+The stamp holds one digest over the options and the raw bytes of the compiler, the definitions, the
+modules that they import or fail to import, and the exported files. It is recomputed on every use,
+and it covers the stamp's own lists, so a stale or damaged stamp can only cause a needless
+compilation. It cannot see what module-level code reads by other means, so `--check` never uses it.
 """
 
 import json
@@ -13,8 +14,10 @@ from hashlib import sha256
 from pathlib import Path
 
 from irc.support.files import files_under, write_bytes
+from irc.support.lookups import Imported, fingerprint, locate
 
 STAMP = ".irc-stamp"
+_DAMAGE = OSError, ValueError, TypeError, LookupError, AttributeError, ImportError, RecursionError
 _PACKAGE = Path(__file__).resolve().parents[2]
 
 
@@ -34,39 +37,51 @@ def _contents(path: str | Path) -> bytes:
         return b"-"
 
 
-def sources_digest(definitions: Path) -> str:
+def sources_digest(definitions: Path, options: str) -> str:
     """Covers the compiler and the whole folder, since a rule's file may read a table beside it."""
-    compiler = [path for path in files_under(_PACKAGE) if path.suffix == ".py"]
+    compiler = [path for path in files_under(_PACKAGE) if path.suffix in (".py", ".json")]
     rules = [
         path for path in files_under(definitions) if path.suffix != ".mindir" and path.is_file()
     ]
-    return _digest(
+    return options + _digest(
         (str(path).removeprefix(str(root)), _contents(path))
         for root, paths in ((_PACKAGE, compiler), (definitions, rules))
         for path in paths
     )
 
 
-def _key(sources: str, imported: dict[str, bytes], outputs: dict[str, bytes]) -> str:
+def _key(sources: str, imported: Imported, files: dict[str, bytes]) -> str:
     search_path = os.pathsep.join(sys.path) if imported else ""  # it decides what is imported
-    return _digest([(sources, os.fsencode(search_path)), *imported.items(), *outputs.items()])
+    modules = [(json.dumps(lookup), data or b"") for lookup, data in imported]
+    return _digest([(sources, os.fsencode(search_path)), *modules, *files.items()])
 
 
 def current_files(out: Path, sources: str) -> list[str] | None:
     """The exported files, by their paths inside `out`, if the stamp shows that all are current."""
     try:
         stamp = json.loads((out / STAMP).read_bytes())
-        imported = {path: _contents(path) for path in stamp["imported"] if os.path.isfile(path)}
+        imported = [(lookup, fingerprint(locate(lookup))) for lookup in stamp["imported"]]
+        copied = {path: _contents(path) for path in stamp["copied"] if os.path.isfile(path)}
         outputs = {name: _contents(f"{out}{os.sep}{name}") for name in stamp["files"]}
-        return list(outputs) if stamp["key"] == _key(sources, imported, outputs) else None
-    except (OSError, ValueError, TypeError, KeyError, RecursionError):
+        return list(outputs) if stamp["key"] == _key(sources, imported, copied | outputs) else None
+    except _DAMAGE:
         return None
 
 
 def write_stamp(
-    out: Path, sources: str, imported: dict[Path, bytes], outputs: dict[str, bytes]
+    out: Path,
+    sources: str,
+    imported: Imported,
+    copied: dict[Path, bytes],
+    outputs: dict[str, bytes],
 ) -> None:
-    modules = {str(path): b"+" + data for path, data in imported.items()}
-    key = _key(sources, modules, {name: b"+" + data for name, data in outputs.items()})
-    stamp = {"key": key, "imported": list(modules), "files": list(outputs)}
-    write_bytes(out / STAMP, json.dumps(stamp).encode())
+    """Write nothing if a module came from no file, since then a change to it would not show."""
+    if all(data is not None for _, data in imported):
+        files = {str(name): b"+" + data for name, data in [*copied.items(), *outputs.items()]}
+        stamp = {
+            "key": _key(sources, imported, files),
+            "imported": [lookup for lookup, _ in imported],
+            "copied": list(map(str, copied)),
+            "files": list(outputs),
+        }
+        write_bytes(out / STAMP, json.dumps(stamp).encode())

@@ -14,6 +14,7 @@ from irc.commands.export.stamp import STAMP, current_files, sources_digest, writ
 from irc.errors import Error
 from irc.support.files import TEMPORARY, locked, make_folder, read_bytes, swapping
 from irc.support.gc_pause import gc_paused
+from irc.support.lookups import Imported
 from irc.support.rule_files import (
     FUNCTIONS,
     OPERATORS,
@@ -38,14 +39,19 @@ class Plan:
         force: bool = False,
         dump_folder: Path | None = None,
         keep_going: bool = False,
+        target: str = "irc",
+        device_target: str = "CPU",
     ) -> None:
+        self.target, self.device_target = target, device_target
+        self.notes: list[str] = []
         self.definitions = definitions
         self.out = out
         self.whole = not operators
         self.compiled: dict[str, bytes] = {}
         self.failures: dict[str, Error] = {}  # by operator, or by a source file that did not run
-        self._imported: dict[Path, bytes] = {}
-        self._sources = sources_digest(definitions)
+        self._imported: Imported = []
+        self._copied: dict[Path, bytes] = {}
+        self._sources = self._digest()
         present = _exported_files(out)
         asked = sorted(set(map(rule_name, operators)))
         known = None if force or dump_folder else current_files(out, self._sources)
@@ -64,15 +70,21 @@ class Plan:
         is_complete = self.whole and not self.failures
         self.orphaned = sorted(present.difference(known)) if is_complete else []
 
+    def _digest(self) -> str:
+        return sources_digest(self.definitions, f"{self.target} {self.device_target} ")
+
     def _compile(self, operators: Sequence[str], dump: Path | None, keep_going: bool) -> None:
-        from irc.commands.export.build import check_spellings, compile_rules, select
+        from irc.commands.export.build import check_spellings, compile_rules, load_rules, select
         from irc.commands.export.definitions import definition_files
         from irc.definitions.references import References, references
-        from irc.frontend.registry import load_definitions
         from irc.mindir.writer import to_bytes
+        from irc.mindspore.rule_export import to_native_bytes
 
         failures = self.failures if keep_going else None
-        rules = load_definitions(self.definitions, self._imported, failures)
+        is_native = self.target == "mindspore"
+        rules = load_rules(
+            self.definitions, self._imported, failures, self.device_target, is_native
+        )
         if not rules and not failures:
             raise Error(
                 f"{self.definitions}: no rule is registered there; "
@@ -80,9 +92,18 @@ class Plan:
             )
         check_spellings(rules)
         wanted = References()
-        for name, module in compile_rules(select(rules, operators), dump, failures):
+        if failures:  # a rule that is asked for may be in a file that did not run
+            rules = {name: rules[name] for name in operators or rules if name in rules}
+        selected = select(rules, () if failures else operators)
+        self.notes = [
+            f"{rule.file}:{rule.line}: this rule of {rule.operator} replaces {rule.replaces}"
+            for rule in selected
+            if rule.replaces
+        ]
+        for name, module in compile_rules(selected, dump, failures, is_native):
             try:
-                self.compiled[rule_name(name)] = to_bytes(module)
+                data = to_native_bytes(module, rules[name]) if is_native else to_bytes(module)
+                self.compiled[rule_name(name)] = data
             except Error as error:
                 located = Error(f"{rules[name].file}:{rules[name].line}: {error}")
                 if not keep_going:
@@ -91,7 +112,8 @@ class Plan:
             else:
                 wanted.update(references(module))
                 wanted.operators.add(name)
-        self.compiled |= definition_files(wanted, rules, self.whole, self._imported)
+        if not is_native:
+            self.compiled |= definition_files(wanted, rules, self.whole, self._copied)
 
     def apply(self) -> list[str]:
         """Write what differs, and return the orphans that were irc's own and so were removed."""
@@ -110,9 +132,9 @@ class Plan:
                 path = self.out / name
                 if not path.exists() or read_bytes(path) != data:  # another export may have run
                     stack.enter_context(swapping(path)).write_bytes(data)
-        if self.whole and not self.failures and sources_digest(self.definitions) == self._sources:
+        if self.whole and not self.failures and self._digest() == self._sources:
             with suppress(Error):  # without a stamp, the next run is only slower
-                write_stamp(self.out, self._sources, self._imported, self.compiled)
+                write_stamp(self.out, self._sources, self._imported, self._copied, self.compiled)
 
 
 def _exported_files(out: Path) -> set[str]:

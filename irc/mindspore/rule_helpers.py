@@ -4,11 +4,13 @@ import math
 from collections.abc import Callable
 from typing import Any, NoReturn
 
-from irc import core, dims
+from irc import core, dims, distributed
 from irc.core import Tensor
 from irc.errors import ArgumentError, RaisedError
 from irc.eval import sequences
 from irc.eval.values import is_symbolic
+from irc.ir.nodes import Module
+from irc.passes.sink import sink_into_branches
 
 Sizes = tuple[Any, ...]
 
@@ -161,3 +163,18 @@ HELPERS: dict[str, Callable[..., Any]] = {
     "make_dynamic_begin": _giving_vectors(_begin),
     "bias_add_gradgrad_helper_dynamic": _giving_vectors(_bias_shapes, several=True),
 }
+# Only a runtime can answer these, so they have no definition.
+_OF_THE_GROUP: dict[str, Callable[..., int]] = {
+    "get_rank": lambda group=None: distributed.rank(),
+    "get_group_size": lambda group=None: distributed.size(),
+}
+
+
+def foreign_function(name: str) -> Callable[..., object] | None:
+    return HELPERS.get(name) or _OF_THE_GROUP.get(name)
+
+
+def prepare(module: Module) -> None:
+    """MindSpore computes a value when it is first needed, and its rules rely on that."""
+    if module.is_rule and module.producer == "MindSpore":
+        sink_into_branches(module)

@@ -1,0 +1,1 @@
+"""Rule sources that import `mindspore`, compiled with stand-ins in its place."""
