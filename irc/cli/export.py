@@ -84,7 +84,7 @@ def command(
         options += [("--target", target)] if target != "irc" else []
         options += [("--device-target", device_target)] if device_target != "CPU" else []
         words = [str(word) for option in options if option[1] for word in option]
-        _report_differences(plan, shlex.join(["irc", "export", *words]))
+        _report_differences(plan, shlex.join(["irc", "export", *words, "--force"]))
     else:
         click.echo(f"{plan.out}: {_counted(plan.files, 'up to date')}")
     for name, error in plan.failures.items():

@@ -1,14 +1,15 @@
 """The longer bodies of the operators that `operators_2_10` lists."""
 
 import math
-from collections.abc import Callable
-from typing import Any
+from collections.abc import Callable, Sequence
+from typing import Any, NoReturn
 
 from irc import core, dtypes, ops
+from irc.core import Tensor
 from irc.core.tensor import Array
-from irc.errors import UnsupportedError
+from irc.errors import RaisedError, UnsupportedError
 from irc.eval import scalars
-from irc.eval.values import is_symbolic
+from irc.eval.values import Choice, is_symbolic
 from irc.mindspore.enums import decoded
 from irc.nn import activations, normalization, norms
 from irc.nn.losses import reduced
@@ -187,3 +188,27 @@ def triplet_loss(
     apart = core.minimum(distance(x, far), distance(near, far)) if swap else distance(x, far)
     losses = clamp(margin + distance(x, near) - apart, 0, None)
     return reduced(losses, reduction)
+
+
+def switch_layer(index: Tensor, layers: Sequence[object]) -> object:
+    """The function at an index, which may be negative, or known only at run time."""
+    count = len(layers)
+    position = core.reshape(core.cast(index, "int64"), ())
+
+    def out_of_range(*_: object) -> NoReturn:
+        raise RaisedError(f"switch_layer: the index must be from {-count} to {count - 1}")
+
+    def either(test: Tensor, if_true: object, if_false: object) -> object:
+        if test.value is None:
+            return Choice(test, if_true, if_false)
+        return if_true if test.value else if_false
+
+    def among(start: int, stop: int) -> object:
+        if stop - start == 1:
+            return layers[start]
+        middle = (start + stop) // 2
+        return either(position % count < middle, among(start, middle), among(middle, stop))
+
+    if not count:
+        return out_of_range
+    return either((position >= -count) & (position < count), among(0, count), out_of_range)

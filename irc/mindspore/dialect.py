@@ -4,6 +4,8 @@ In version 2.0 its settings are attributes. In 2.10 most follow the inputs, in t
 order, with numbers for words and dtypes. A state token may come last.
 """
 
+import functools
+import inspect
 import re
 from collections.abc import Callable
 from typing import Any
@@ -16,8 +18,9 @@ from irc.mindspore.enums import decoded
 from irc.mindspore.rule_helpers import HELPERS
 from irc.nn.random import Draws
 from irc.ops.base import Operator, find_operator
+from irc.ops.index import FAMILY_OF
 
-# irc's operators return the new value; in a model, these would change a weight for later readers.
+# These change an input for later readers. `in_place` has rewritten those that irc can follow.
 _IN_PLACE = re.compile(
     r"Assign.*|Inplace.*|Apply.*|Adam.*|SGD|IndexAdd|Scatter(Nd)?(Add|Sub|Mul|Div|Max|Min|Update)"
 )
@@ -52,14 +55,21 @@ def _with_trailing_settings(cls: type[Operator]) -> Callable[..., Any]:
     return apply
 
 
-def _function(prim: Prim) -> Callable[..., Any]:
+def with_keywords(function: Callable[..., Any], attributes: dict[str, Any]) -> Callable[..., Any]:
+    """The function, given those of the attributes that it takes as keywords."""
+    keywords = inspect.getfullargspec(function).kwonlyargs if inspect.isfunction(function) else ()
+    return functools.partial(function, **{k: v for k, v in attributes.items() if k in keywords})
+
+
+def pure_function(prim: Prim) -> Callable[..., Any]:
+    """An operator that would change an input gives that input's new value instead."""
     name, cls = prim.name, find_operator(prim.name)
     if name == "Identity" and prim.attributes.get("stop_gradient"):
         return core.stop_gradient
-    if _IN_PLACE.fullmatch(name):
-        raise UnsupportedError(f"{name} (it changes a weight in place)")
-    if name in operators_2_10.FUNCTIONS and (cls is None or prim.settings_trail or name == "Cast"):
-        return operators_2_10.bound(name, prim.attributes)
+    # In a model these also meet ranges, sequences of unknown length and the numbers of dtypes.
+    is_untyped = name == "Cast" or FAMILY_OF.get(name) == "sequences"
+    if name in operators_2_10.FUNCTIONS and (cls is None or prim.settings_trail or is_untyped):
+        return with_keywords(operators_2_10.FUNCTIONS[name], prim.attributes)
     if cls is None:
         if name not in HELPERS:
             raise UnsupportedError(name)
@@ -71,5 +81,7 @@ def _function(prim: Prim) -> Callable[..., Any]:
 
 def meaning(prim: Prim) -> Callable[..., Any]:
     """The function that a table entry stands for. An UnsupportedError gives its name."""
-    function = _function(prim)
+    if _IN_PLACE.fullmatch(prim.name):
+        raise UnsupportedError(f"{prim.name} (irc cannot follow this change in place)")
+    function = pure_function(prim)
     return lambda *args: function(*(arg for arg in args if not isinstance(arg, Token)))

@@ -20,13 +20,18 @@ from irc.ir.nodes import ArrayType, Builtin, Const, Host, Module, Node, Prim, To
 from irc.ir.scopes import Scopes, uses
 from irc.mindir import reader, writer
 from irc.mindspore import builtins, dialect
+from irc.mindspore.in_place import make_pure
 from irc.mindspore.replace_weights import replace_weights
 from irc.mindspore.weights import classify, expose_updates, set_training
 from irc.passes.recursion import recover_loops
-from irc.runtime.model import Model, Tap
+from irc.runtime.model import NEW, Model, Tap
 from irc.support import tree
 from irc.support.files import StrPath
 
+_EXPORT_DROPS = (
+    "MindSpore's export drops stop_gradient and a Cell's own bprop. If the network has either, "
+    "this gradient differs from MindSpore's; --stop cuts it at named tensors"
+)
 _MOST_NAMED = 3  # nodes listed for each unsupported operator
 
 
@@ -53,6 +58,7 @@ class MindirModel(Model):
         self.name, self._module = name, module
         self.data_files = module.data_files
         self._is_ours = "interface" in module.metadata
+        self.gradient_caveat = _EXPORT_DROPS if module.producer == "MindSpore" else ""
         with prefixed(name):
             declared = [pair for p in module.entry.params for pair in _arrays(p.name, p.type)]
             self.inputs = {key: Spec(t.dtype, t.shape or ()) for key, t in declared}
@@ -65,12 +71,25 @@ class MindirModel(Model):
                     core.dtype_of(value)
             self.trainable, self.fixed = classify(module)
             self.running = {} if self._is_ours else expose_updates(module.entry)
+            self._updated = [] if self._is_ours else self._return_new_weights(module)
             scopes, self._builtins = Scopes(module.entry), builtins.functions()
             if self._is_ours:
                 self._read_interface(module.metadata["interface"])
             self._resolve_operators(scopes)
             recover_loops(module.entry)
         self._interpreter = Interpreter(module, name, self._builtins)
+
+    def _return_new_weights(self, module: Module) -> list[str]:
+        """Make a training step return its new weights after its own results, and name them."""
+        entry = module.entry
+        new = {weight.name: value for weight, value in make_pure(entry).items()}
+        if not new:
+            return []
+        named = {node.name: node for node in entry.nodes}
+        new |= {name: named[moved] for name, moved in self.running.items()}
+        names = [name for name in self.weights if name in new]
+        entry.output = entry.apply(Builtin("MakeTuple"), entry.output, *map(new.get, names))
+        return names
 
     def _read_interface(self, text: str) -> None:
         try:
@@ -126,7 +145,8 @@ class MindirModel(Model):
         named: dict[str, Dim] = {}
         types = [spec.to_type(named) for spec in self.inputs.values()]
         graph, _ = trace(outputs, [*types, *self.weights.values()])
-        return [f"output_{k}" for k in range(len(graph.outputs))]
+        own = [f"output_{k}" for k in range(len(graph.outputs) - len(self._updated))]
+        return own + [name + NEW for name in self._updated]
 
     def _result(
         self, inputs: Mapping[str, Tensor], weights: Mapping[str, Tensor], tap: Tap | None = None
@@ -181,4 +201,4 @@ def write_mindir(
     writer.write(module, path)
     nodes = (node for graph in Scopes(module.entry).graphs for node in uses(graph))
     names = {n.value.name for n in nodes if isinstance(n, Const) and isinstance(n.value, Builtin)}
-    return sorted(name for name in names if "." in name) * portable
+    return sorted(name for name in names if "." in name) if portable else []

@@ -4,8 +4,6 @@ Positional parameters are the node's inputs, and keyword-only ones its attribute
 an operator of `irc.ops` applies it, so that its rule applies. The others need no rule of their own.
 """
 
-import functools
-import inspect
 import math
 import operator
 from collections.abc import Callable
@@ -39,6 +37,7 @@ FUNCTIONS: dict[str, Callable[..., Any]] = {
     "SequenceAdd": operator.add,
     "SequenceSlice": lambda items, start, stop, step: items[start:stop:step],
     "JoinedStr": lambda *parts: "".join(map(scalars.text, parts)),
+    "switch_layer": made.switch_layer,
     "Print": lambda *_: None,
     **dict.fromkeys(["Contiguous", "Clone", "Copy", "TensorMove"], lambda x: x),
     "Cast": lambda x, dtype: ops.Cast()(x, decoded("dtype", dtype)),
@@ -135,9 +134,3 @@ FUNCTIONS: dict[str, Callable[..., Any]] = {
         axis, decoded("scatter_reduction", way)
     )(x, indices, updates),
 }
-
-
-def bound(name: str, attributes: dict[str, Any]) -> Callable[..., Any]:
-    function = FUNCTIONS[name]
-    keywords = inspect.getfullargspec(function).kwonlyargs if inspect.isfunction(function) else ()
-    return functools.partial(function, **{k: v for k, v in attributes.items() if k in keywords})

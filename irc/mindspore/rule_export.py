@@ -8,6 +8,7 @@ import inspect
 import struct
 from collections.abc import Callable
 
+from irc.dtypes import as_dtype
 from irc.errors import UnsupportedError
 from irc.frontend.compiler import compile_function
 from irc.frontend.registry import Registration
@@ -24,9 +25,8 @@ from irc.ir.nodes import (
     Prim,
     Symbol,
 )
-from irc.dtypes import as_dtype
-from irc.ir.spelling import DTYPE_NAMES
 from irc.ir.scopes import builtin_of
+from irc.ir.spelling import DTYPE_NAMES
 from irc.mindir.mind_ir_pb2 import ModelProto
 from irc.mindir.writer import to_bytes
 from irc.mindspore import names, rule_functions
@@ -45,7 +45,7 @@ _RESOLVED = {
 _GENERIC = """
     add sub mul div floordiv mod pow negative equal not_equal less less_equal greater greater_equal
     logical_not in not_in getitem setitem bitwise_and bitwise_or bitwise_xor left_shift right_shift
-    zeros_like unpack_call
+    unpack_call
 """.split()
 _PLAIN = ("Switch", "getattr", "resolve", "Depend", "Partial", "raise")
 _SIGNED = """
@@ -249,6 +249,8 @@ class _Speller:
     def _function(self, name: str) -> Node:
         if name in _GENERIC or name in _PLAIN:
             return Const(Builtin(name))
+        if name == "zeros_like":
+            return Const(Builtin("hyper_map[zeros_like_leaf]"))
         if name in _SIGNED:
             return Const(Prim(f"S-Prim-{name}"))
         if name in _RESOLVED:

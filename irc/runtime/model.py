@@ -19,6 +19,7 @@ from irc.runtime.program import Program
 from irc.support import tree
 from irc.support.files import StrPath
 
+NEW = "_new"  # a step's output NAME_new is the next step's input NAME
 Tap = Callable[[str, Tensor], Tensor]
 
 
@@ -49,6 +50,7 @@ class Model(Program, ABC):
     optional_inputs: Mapping[str, Spec] = {}  # inputs that have a default; `apply` takes them too
     readers: Mapping[str, Sequence[str]] = {}  # the names of the nodes that read each weight
     metadata: Mapping[str, str] = {}
+    gradient_caveat: str = ""  # why its gradient may differ from that in its source framework
     data_files: Sequence[Path] = ()  # the external data that was read
     suffix: str | None = None  # of its format, if it is a file that `replace_weights` can copy
 

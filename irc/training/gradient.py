@@ -18,7 +18,7 @@ from irc.core.spec import Spec
 from irc.core.staged import Staged
 from irc.core.tensor import NDArray, Type
 from irc.errors import ArgumentError, Error
-from irc.runtime.model import Model, Tap
+from irc.runtime.model import NEW, Model, Tap
 from irc.support import files, tensor_files
 from irc.training import forward
 from irc.training.adapters import Adapters
@@ -29,7 +29,7 @@ from irc.training.losses import attach_objective
 from irc.training.optimizers import clip, update
 from irc.training.options import DEFAULT_ALPHA, LossFunction, Options, Patterns
 from irc.training.precision import widen
-from irc.training.step import GRAD, NEW, RANDOM_KEY, Step, floats, listed, spec_of, warn
+from irc.training.step import GRAD, RANDOM_KEY, Step, floats, listed, spec_of, warn
 from irc.training.targets import choose_targets, matching
 
 
@@ -159,6 +159,8 @@ def differentiated(source: Model, options: Options, keyed: bool = False) -> Step
     """A step that has the objective and the gradients of its targets."""
     model, step = with_objective(source, options, keyed)
     step = differentiate(step, model, options)
+    if model.gradient_caveat and not step.stops:
+        warn(model.gradient_caveat)
     if merged := [name for name in model.possibly_merged if name in step.gradients]:
         warn(
             f"several nodes share {listed(merged)}, whose elements are all equal. PyTorch merges "

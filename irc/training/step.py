@@ -20,7 +20,7 @@ from irc.errors import ArgumentError, UnsupportedError
 LABELS, LEARNING_RATE, LOSS = "labels", "learning_rate", "loss"
 RANDOM_KEY = "irc.random_key"  # a trainer's input, on which all random numbers depend
 GRAD = "_grad"
-NEW = "_new"  # the output NAME_new is the next step's input NAME
+
 _NAMES_SHOWN = 20
 _COMPUTED = ("outputs", "inner", "targets", "cotangents", "gradients", "updates", "checks")
 

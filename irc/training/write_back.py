@@ -12,7 +12,7 @@ from irc import core
 from irc.core.spec import Spec
 from irc.core.tensor import NDArray
 from irc.errors import ArgumentError, Error, FormatError, did_you_mean, prefixed
-from irc.runtime.model import Model, conformed
+from irc.runtime.model import NEW, Model, conformed
 from irc.support import files, tensor_files
 from irc.support.array_files import read_arrays
 from irc.training import adapters, head
@@ -21,7 +21,7 @@ from irc.training.forward import trace_whole
 from irc.training.gradient import as_model
 from irc.training.optimizers import is_state
 from irc.training.options import DEFAULT_ALPHA
-from irc.training.step import GRAD, LABELS, LEARNING_RATE, LOSS, NEW, floats, spec_of, warn
+from irc.training.step import GRAD, LABELS, LEARNING_RATE, LOSS, floats, spec_of, warn
 
 Loaders = Mapping[Any, Callable[[], Any]]
 

@@ -96,10 +96,12 @@ X = np.random.default_rng(0).normal(size=(3, 4)).astype("float32")
 
 def test_everything_unsupported_is_listed_at_once(tmp_path):
     graph, weight = Graph(params=[Param("x", ArrayType(X.dtype, X.shape))]), Weight("w", X)
-    value = graph.apply(Prim("Erfinv"), graph.apply(Prim("Exp", {"base": 2.0}), *graph.params))
-    graph.output = graph.apply(Prim("AssignAdd"), weight, value)
+    value = graph.apply(Prim("Frobnicate"), graph.apply(Prim("Exp", {"base": 2.0}), *graph.params))
+    graph.output = graph.apply(Prim("AssignAdd"), value, weight)
     write(Module(graph, [weight]), tmp_path / "m.mindir")
-    with pytest.raises(irc.Error, match=r"(?s)AssignAdd .*in place.*Erfinv, at .*Exp with base=2"):
+    with pytest.raises(
+        irc.Error, match=r"(?s)AssignAdd .*in place.*Exp with base=2.*Frobnicate, at"
+    ):
         irc.load(tmp_path / "m.mindir")
 
 
@@ -157,3 +159,22 @@ def test_triplet_loss():
     graph.output = graph.apply(loss, *graph.params, X * 2, X + 1, np.float32(0.5))
     expected = np.maximum(np.linalg.norm(X, axis=1) - 2 + 0.5, 0).mean()
     assert MindirModel(Module(graph), "loss")(X) == pytest.approx(expected, 1e-5)
+
+
+@pytest.mark.parametrize("backend", ["numpy", "onnxruntime"])
+def test_switch_layer_takes_each_index_and_refuses_others(backend):
+    model, (x, _), _ = loaded("switch_layer-ms2.10")
+    run = irc.compile(model, backend=backend)
+    for k, activation in enumerate([np.tanh, lambda y: y.clip(0), lambda y: 1 / (1 + np.exp(-y))]):
+        y = activation(
+            x @ model.weights[f"layers.{k}.weight"].T + model.weights[f"layers.{k}.bias"]
+        )
+        for index in (k, k - 3):
+            np.testing.assert_allclose(run(x, np.int32(index)), np.mean(y**2), 1e-5)
+    with pytest.raises(irc.Error):
+        run(x, np.int32(3))
+
+
+def test_differentiating_warns_of_what_the_export_dropped():
+    with pytest.warns(UserWarning, match="drops stop_gradient"):
+        irc.grad_model(DATA / "mlp-ms2.10.mindir")

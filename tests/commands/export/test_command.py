@@ -34,7 +34,7 @@ def test_export_writes_a_file_for_each_rule_and_nothing_beside_the_rules(project
     assert snapshot(project.defs) == before
 
 
-@pytest.mark.parametrize("options", [(), ("--check",), ("--op", "Sum")])
+@pytest.mark.parametrize("options", [(), ("--op", "Sum")])
 def test_a_run_with_nothing_to_do_loads_no_compiler_and_writes_nothing(exported, options):
     before = snapshot(exported.out)
     check = "assert not {'numpy', 'google.protobuf', 'irc.frontend'} & set(sys.modules)"
@@ -107,12 +107,13 @@ def test_a_helper_outside_the_folder_is_watched(project, monkeypatch):
     assert project.changed_since(before) == ["Scale_bprop.mindir"]
 
 
-def test_force_sees_what_no_stamp_can(project, monkeypatch):
+def test_check_and_force_see_what_no_stamp_can(project, monkeypatch):
     project.edit("helpers.py", "def scaled", "import os\nK = int(os.environ['K'])\ndef scaled")
     project.edit("helpers.py", "* by", "* K")
     monkeypatch.setenv("K", "1")
     project.export()
     monkeypatch.setenv("K", "2")
+    assert "stale" in project.export("--check", status=1)
     assert "1 file written" in project.export("--force")
 
 
