@@ -24,6 +24,7 @@ import irc
 from irc import dtypes
 from irc.mindspore.names import class_paths
 from irc.ops.base import operator_class
+from irc.ops.cases import case, mask, normal, positive
 from irc.ops.samples import samples_of
 from irc.support import tree
 
@@ -31,6 +32,7 @@ HERE = Path(__file__).resolve().parent
 LEAST_AGREEING = 120
 CASES_FOR_AN_OPERATOR = 4
 OWN_RULES = ("Softsign", "Mul", "Div", "Exp", "Square", "Abs", "RealDiv", "Log")
+STRUCTURAL = ("Load", "Switch", "TupleGetItem")
 MARKER = """\
 from mindspore.ops import operations as P
 from mindspore.ops._grad.grad_base import bprop_getters
@@ -40,6 +42,28 @@ from mindspore.ops._grad.grad_base import bprop_getters
 def get_bprop_tanh(self):
     return lambda x, out, dout: (7 * dout,)
 """
+
+_ROWS, _POINTS = np.array([2, 0], "int32"), np.array([[0, 1], [2, 0]], "int32")
+_ONES = np.ones(1, "int32")
+# For the operators whose own samples use what irc allows and MindSpore does not.
+PLAIN_SAMPLES = {
+    "ApproximateEqual": case(normal(3), normal(3)),
+    "Dropout2D": case(normal(2, 2, 1, 2), keep_prob=1.0),
+    "Dropout3D": case(normal(2, 2, 1, 2, 1), keep_prob=1.0),
+    "NLLLoss": case(normal(2, 3), _ROWS, positive(3)),
+    "RNNTLoss": case(normal(1, 2, 2, 3), np.ones((1, 1), "int32"), 2 * _ONES, _ONES),
+    "ScatterNd": case(_POINTS, normal(2), (3, 2)),
+    "Select": case(mask(3), normal(3), normal(3)),
+    **dict.fromkeys(["Assign", "AssignSub"], case(normal(3), normal(3))),
+    **dict.fromkeys(
+        ["ScatterMax", "ScatterMin", "ScatterUpdate"], case(normal(3, 2), _ROWS, normal(2, 2))
+    ),
+    **dict.fromkeys(
+        ["ScatterNdUpdate", "ScatterNonAliasingAdd", "TensorScatterAdd", "TensorScatterUpdate"],
+        case(normal(3, 2), _POINTS, normal(2)),
+    ),
+    **dict.fromkeys(STRUCTURAL, case(normal(2, 3), normal(2, 3), np.array(True))),
+}
 
 Results = dict[str, list[Any]]
 
@@ -59,6 +83,8 @@ def samples(name: str) -> list[Any]:
     def is_real(sample: Any) -> bool:
         return not any(map(np.iscomplexobj, tree.leaves(sample.arguments())))
 
+    if name in PLAIN_SAMPLES:
+        return [PLAIN_SAMPLES[name]]
     return list(filter(is_real, samples_of(name)))[:CASES_FOR_AN_OPERATOR]
 
 
@@ -71,9 +97,12 @@ class MindSpore:
         results.mkdir(exist_ok=True)
         kept = [] if rules else [path.stem for path in results.iterdir()]  # its own do not change
         described = {
-            name: {"class": class_paths()[name], "cases": list(map(described_case, samples(name)))}
+            name: {
+                "class": "" if name in STRUCTURAL else class_paths()[name],
+                "cases": list(map(described_case, samples(name))),
+            }
             for name in names
-            if name in class_paths() and name not in kept
+            if name not in kept
         }
         for name in described:
             (results / f"{name}.json").unlink(missing_ok=True)
@@ -122,7 +151,7 @@ def check_regenerated(mindspore: MindSpore, chosen: list[str]) -> bool:
     faults = {name: "it is refused" for name in runnable if name not in written}
     faults |= {name: why for name in written if (why := fault(ours[name], usual[name]))}
     for name, why in faults.items():
-        print(f"{name}: {why}")
+        print(f"{name}: {why[:200]}")
     print("MindSpore runs no sample on a CPU:", *(n for n in names if n not in runnable))
     agreeing = len(runnable) - len(faults)
     print(f"regenerated rule files: {agreeing}/{len(names)}")

@@ -19,6 +19,7 @@ import mindspore as ms
 import numpy as np
 
 SECONDS_FOR_AN_OPERATOR = 120
+UPDATES_A_WEIGHT = ("Assign", "Scatter")
 
 
 def decoded(value: Any) -> Any:
@@ -70,15 +71,45 @@ class Applied(ms.nn.Cell):  # type: ignore[misc]
         return self.op(*inputs)
 
 
-def gradients(path: str, case: dict[str, Any]) -> Any:
+class Updating(ms.nn.Cell):  # type: ignore[misc]
+    """An operator whose first input must be a weight."""
+
+    def __init__(self, op: Any, inputs: list[Any]) -> None:
+        super().__init__()
+        self.op, self.weight, self.tensors = op, ms.Parameter(inputs[0], "weight"), inputs[1:]
+
+    def construct(self, *tensors: Any) -> Any:
+        return self.op(self.weight, *tensors)
+
+
+class Structural(Updating):
+    """A program that has Load, Switch and TupleGetItem, which have rules but no class."""
+
+    def construct(self, *tensors: Any) -> Any:
+        first, second = ms.ops.split(self.weight * tensors[0], 1)
+        return ms.ops.functional.switch(tensors[1], first * first, ms.ops.tanh(second))
+
+
+def network(path: str, case: dict[str, Any]) -> Any:
+    inputs = [decoded(value) for value in case["inputs"]]
+    if not path:
+        return Structural(None, inputs)
     module, _, name = path.rpartition(".")
+    attributes = {key: decoded(value) for key, value in case["attributes"].items()}
+    op = getattr(importlib.import_module(module), name)(**attributes)
+    return (Updating if name.startswith(UPDATES_A_WEIGHT) and name != "ScatterNd" else Applied)(
+        op, inputs
+    )
+
+
+def gradients(path: str, case: dict[str, Any]) -> Any:
     try:
-        attributes = {key: decoded(value) for key, value in case["attributes"].items()}
-        op = getattr(importlib.import_module(module), name)(**attributes)
-        net = Applied(op, [decoded(value) for value in case["inputs"]])
-        backward = ms.ops.GradOperation(get_all=True, sens_param=True)(net)
-        found = backward(*net.tensors, cotangent(net(*net.tensors)))
-        return [leaf.asnumpy().astype(float).ravel().tolist() for leaf in leaves(found)]
+        net = network(path, case)
+        weights = ms.ParameterTuple(net.trainable_params())
+        derivative = ms.ops.GradOperation(get_all=True, get_by_list=True, sens_param=True)
+        found = derivative(net, weights)(*net.tensors, cotangent(net(*net.tensors)))
+        tensors = [leaf for leaf in leaves(found) if isinstance(leaf, ms.Tensor)]
+        return [tensor.asnumpy().astype(float).ravel().tolist() for tensor in tensors]
     except Exception as error:
         return " ".join(str(error).split())[:400]
 

@@ -6,7 +6,7 @@ import inspect
 import linecache
 import re
 import sys
-from collections.abc import Hashable, Mapping
+from collections.abc import Hashable
 from types import FunctionType, MethodType, UnionType
 from typing import Any
 
@@ -71,8 +71,7 @@ def _initializing(name: str, initializer: Any) -> Any:
 class Library:
     """Names are given as functions are met, and depend on nothing but the function itself."""
 
-    def __init__(self, foreign: Mapping[str, object] | None = None) -> None:
-        self._foreign = foreign or {}
+    def __init__(self) -> None:
         self._values: dict[str, Any] = {}
         self._resolved: dict[Hashable, Any] = {}
         self._bound: dict[str, dict[int, str]] = {}
@@ -202,7 +201,7 @@ class Library:
                 return eager.PRIMITIVES.get(rest) or _composition(PRIMITIVES[rest])
             case ("math", ".", rest):
                 return language.MATH.get(rest)
-        return language.BUILTINS.get(name) or providers.foreign_function(name) or self._foreign.get(name)
+        return language.BUILTINS.get(name) or providers.foreign_function(name)
 
 
 def _is_simple(value: Any) -> bool:

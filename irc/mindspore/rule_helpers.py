@@ -4,7 +4,7 @@ import math
 from collections.abc import Callable
 from typing import Any, NoReturn
 
-from irc import core, dims, distributed
+from irc import core, dims
 from irc.core import Tensor
 from irc.errors import ArgumentError, RaisedError
 from irc.eval import sequences
@@ -163,15 +163,10 @@ HELPERS: dict[str, Callable[..., Any]] = {
     "make_dynamic_begin": _giving_vectors(_begin),
     "bias_add_gradgrad_helper_dynamic": _giving_vectors(_bias_shapes, several=True),
 }
-# Only a runtime can answer these, so they have no definition.
-_OF_THE_GROUP: dict[str, Callable[..., int]] = {
-    "get_rank": lambda group=None: distributed.rank(),
-    "get_group_size": lambda group=None: distributed.size(),
-}
 
 
 def foreign_function(name: str) -> Callable[..., object] | None:
-    return HELPERS.get(name) or _OF_THE_GROUP.get(name)
+    return HELPERS.get(name)
 
 
 def prepare(module: Module) -> None:
