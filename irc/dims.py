@@ -149,7 +149,7 @@ class Dim:
 
     def __repr__(self) -> str:
         parts = [
-            "*".join([str(c)] * (c != 1 or not atoms) + [repr(a) for a in atoms])
+            "*".join(map(repr, atoms if c == 1 and atoms else (c, *atoms)))
             for atoms, c in reversed(self.terms.items())
         ]
         return " + ".join(parts).replace("+ -", "- ")
@@ -255,10 +255,9 @@ class Dim:
             return NotImplemented
         answer = test(self, other) if is_size(other) else None
         if answer is None:
-            raise UndecidedError(
-                f"whether {self} {sign} {other} is not known until run time: "
-                "use a fixed size, or branch inside an @irc.function"
-            )
+            fact = f"whether {self} {sign} {other} is not known until run time"
+            advice = "use a fixed size, or branch inside an @irc.function"
+            raise UndecidedError(f"{fact}: {advice}", fact)
         return answer
 
     def __eq__(self, other: object) -> Any:

@@ -25,7 +25,14 @@ class UnsupportedError(Error):
 
 
 class UndecidedError(UnsupportedError):
-    """Python asked for a fact about a symbolic size or value that only run time can give."""
+    """Python asked for a fact about a symbolic size or value that only run time can give.
+
+    `fact` says what is unknown without the advice for Python code, which is of no use for a file.
+    """
+
+    def __init__(self, message: str, fact: str | None = None) -> None:
+        super().__init__(message)
+        self.fact = fact or message
 
 
 class GradientError(Error):

@@ -81,10 +81,9 @@ class Tensor:
 
     def concrete(self, need: str = "its contents") -> NDArray:
         if self.value is None:
-            raise UndecidedError(
-                f"Python needs {need}, but the {self.describe()} array has no value until run "
-                "time: use irc's operators on it, and put @irc.function on a function that branches"
-            )
+            needs = f"needs {need}, but the {self.describe()} array has no value until run time"
+            advice = "use irc's operators on it, and put @irc.function on a function that branches"
+            raise UndecidedError(f"Python {needs}: {advice}", f"irc {needs}")
         return self.value
 
     def describe(self) -> str:

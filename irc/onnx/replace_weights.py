@@ -52,7 +52,7 @@ def replace_weights(
     for tensor, value in changed:
         tensor.data_type, tensor.dims[:] = TYPE_CODES[value.dtype], value.shape
         for field in _DATA_FIELDS:
-            tensor.ClearField(field)  # type: ignore[arg-type]
+            tensor.ClearField(field)
         if tensor.data_location != TensorProto.EXTERNAL:
             tensor.raw_data = raw_bytes(value).tobytes()
     if outputs is not None:

@@ -168,8 +168,8 @@ def _emit(staged: Staged, opset: int, target: Target, may_rise: bool) -> Lowered
     used = emit.dtypes | {x.dtype for x in graph.outputs}
     if (needed := narrow_types.first_opset(used, opset)) > opset:
         if not may_rise:
-            name = max(used, key=lambda dtype: narrow_types.first_opset([dtype], 0))
-            raise UnsupportedError(f"this program has {name} values, which need opset {needed}")
+            newest = max(used, key=lambda dtype: narrow_types.first_opset([dtype], 0))
+            raise UnsupportedError(f"this program has {newest} values, which need opset {needed}")
         return _emit(staged, needed, target, may_rise)
     del graph
     emit.forget()

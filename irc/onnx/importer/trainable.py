@@ -226,7 +226,7 @@ def _masks(value: NDArray) -> bool:
 def _follows_group_norm(use: Use, makers: dict[str, Node]) -> bool:
     """Exporters write GroupNorm as InstanceNormalization, Reshape, Mul by a weight, Add of one."""
     node: Node | None = use[0]
-    for op_type in _GROUP_NORM[use[0].op_type == "Mul" :]:
+    for op_type in _GROUP_NORM[1:] if use[0].op_type == "Mul" else _GROUP_NORM:
         if node is None or node.op_type != op_type:
             return False
         node = makers.get(node.inputs[0])

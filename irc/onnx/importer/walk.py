@@ -61,9 +61,13 @@ class Frame:
                 results = self._checked(node, values)
             except UnsupportedError as error:
                 results = [Unavailable(error.with_traceback(None))] * len(node.outputs)
-            named = list(zip(node.outputs, results, strict=False))
-            lacking.update((name, y) for name, y in named if isinstance(y, Unavailable))
-            return [tap(k, y) if k and tap and core.is_array(y) else y for k, y in named]
+            for name, y in zip(node.outputs, results, strict=False):
+                if isinstance(y, Unavailable):
+                    lacking[name] = y
+            if tap is None:
+                return results
+            named = zip(node.outputs, results, strict=False)
+            return [tap(k, y) if k and core.is_array(y) else y for k, y in named]
 
         return dict(zip(graph.outputs, _walk(graph, given, attempt), strict=True))
 
@@ -78,9 +82,8 @@ class Frame:
                 fault = f"it has {len(node.outputs)} outputs, but gives {len(results)}"
                 raise (UnsupportedError if node.domain else FormatError)(fault)
             return results
-        except UndecidedError as error:  # its advice is for Python code, and not for a file
-            fact = str(error).partition(": use ")[0].replace("Python needs", "irc needs")
-            raise UnsupportedError(f"{_subject(node)}: {fact}") from error
+        except UndecidedError as error:
+            raise UnsupportedError(f"{_subject(node)}: {error.fact}") from error
         except Error as error:
             error.args = (f"{_subject(node)}: {error}",)
             raise
@@ -122,8 +125,8 @@ class Frame:
             "padding_row": node.padding_row,
         }
         keywords |= {name: value for name, value in supplied.items() if name in operator.keywords}
-        count = max((k + 1 for k, name in enumerate(node.inputs) if name), default=0)
-        inputs = inputs[:count] if node.domain else inputs
+        while node.domain and inputs and inputs[-1] is None:  # it may not know of those inputs
+            inputs = inputs[:-1]
         if self.levels is not None:
             return self.levels.apply(node, operator, inputs, keywords)
         return operator(*inputs, **keywords)

@@ -41,14 +41,14 @@ def scan(
         return results[:carried], results[carried:]
 
     xs = [
-        core.flip(core.moveaxis(x, axis, 0), (0,) * bool(backwards))
+        core.flip(core.moveaxis(x, axis, 0), (0,) if backwards else ())
         for x, axis, backwards in _with(inputs[carried:], scan_input_axes, scan_input_directions)
     ]
     if any(dims.differ(x.shape[0], xs[0].shape[0]) for x in xs):
         raise ArgumentError(f"its scanned inputs differ in length: {[x.shape[0] for x in xs]}")
     carry, ys = core.scan(step, inputs[:carried], xs)
     ys = [
-        core.moveaxis(core.flip(y, (0,) * bool(backwards)), 0, axis)
+        core.moveaxis(core.flip(y, (0,) if backwards else ()), 0, axis)
         for y, axis, backwards in _with(ys, scan_output_axes, scan_output_directions)
     ]
     return (*carry, *ys)

@@ -5,7 +5,7 @@ from typing import Any
 
 from irc import core
 from irc.core import Tensor
-from irc.errors import UnsupportedError
+from irc.errors import ArgumentError, UnsupportedError
 from irc.nn import normalization as nn
 from irc.onnx.importer.operators.activations import gelu, swish
 from irc.onnx.importer.operators.linear import gemm
@@ -161,12 +161,20 @@ def skip_simplified_layer_normalization(
 def embed_layer_normalization(
     tokens: Tensor,
     segments: Tensor | None = None,
-    *tables: Any,
+    words: Tensor | None = None,
+    places: Tensor | None = None,
+    segment_table: Tensor | None = None,
+    scale: Tensor | None = None,
+    shift: Tensor | None = None,
+    mask: Tensor | None = None,
+    positions: Tensor | None = None,
+    *,
     epsilon: float = 1e-12,
     mask_index_type: int = 0,
 ) -> Sequence[Tensor]:
     """The normalized sum of the embeddings, each sequence's length, and the sum itself."""
-    words, places, segment_table, scale, shift, mask, positions = (*tables, None, None)[:7]
+    if words is None or places is None or scale is None:
+        raise ArgumentError("it needs the embeddings of words and positions, and a scale")
     at = core.arange(tokens.shape[1]) if positions is None else positions
     total = core.take(words, tokens) + core.take(places, at)
     if segments is not None:

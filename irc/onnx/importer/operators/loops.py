@@ -35,7 +35,7 @@ class _Bounds(NamedTuple):
     @property
     def has_end(self) -> bool:
         """Exporters spell a loop without a count as one with the largest count."""
-        return self.trips is not None and (self.trips.value is None or self.trips.value < 2**31 - 1)
+        return self.trips is not None and (self.trips.value is None or int(self.trips) < 2**31 - 1)
 
 
 class _GrowsError(UnsupportedError):
