@@ -146,7 +146,7 @@ def _attempt(*args: Any) -> list[Any] | str:
     try:
         return momenta(*args)
     except Exception as error:  # each runtime has errors of its own
-        return " ".join(str(error).split())[-200:]
+        return " ".join(str(error).partition("Stack backtrace")[0].split())[-300:]
 
 
 class Worker:
