@@ -1,7 +1,7 @@
 """An ONNX file as a model."""
 
 import copy
-from collections.abc import Collection, Mapping, Sequence
+from collections.abc import Collection, Iterator, Mapping, Sequence
 from fnmatch import fnmatchcase
 from functools import cached_property
 from pathlib import Path
@@ -15,6 +15,7 @@ from irc.core.tensor import NDArray
 from irc.errors import UnsupportedError, prefixed
 from irc.onnx import train_mode
 from irc.onnx.importer import ties, trainable
+from irc.onnx.appended_layer import AppendedLayer
 from irc.onnx.importer.gradient_blockers import barriers
 from irc.onnx.importer.hoisting import hoisted
 from irc.onnx.importer.pytorch_notes import recorded_origins
@@ -35,6 +36,7 @@ _TIED = "copies that are tied to their weight again"
 class OnnxModel(Model):
     suffix = ".onnx"
     _passes_quantizers = False
+    _appended: AppendedLayer | None = None
 
     def __init__(self, proto: onnx.ModelProto, path: files.StrPath) -> None:
         self.name, self._path = str(path), Path(path)
@@ -66,7 +68,7 @@ class OnnxModel(Model):
         self.constants = {k: v for k, v in floats.items() if k not in fed and k not in copies}
         self.possibly_merged = ties.possibly_merged(model) if is_from_pytorch else ()
         self.split_parameters = ties.split_parameters(self.trainable, origins)
-        self.running = self._running()
+        self.running, self._origins = self._running(), origins
 
     def _running(self) -> dict[str, str]:
         return {
@@ -79,8 +81,16 @@ class OnnxModel(Model):
 
     @cached_property
     def readers(self) -> dict[str, list[str]]:  # type: ignore[override]
+        """Dynamo's node names say nothing, so the parameters that it folded stand in for them."""
         uses = trainable.Uses(self._definition)
-        return {k: [node.name for node, _ in uses.of(k) if node.name] for k in self.weights}
+
+        def names(tensor: str) -> Iterator[str]:
+            yield from sorted(self._origins.get(tensor, set()) - {tensor})
+            for node, position in uses.of(tensor):
+                is_passed_on = node.op_type == "DequantizeLinear" and position == 0
+                yield from names(node.outputs[0]) if is_passed_on else [node.name]
+
+        return {name: list(filter(None, names(name))) for name in self.weights}
 
     def apply(
         self, inputs: Mapping[str, Tensor], weights: Mapping[str, Tensor], tap: Tap | None = None
@@ -91,8 +101,10 @@ class OnnxModel(Model):
         frame = Frame(model.functions, model.opset, self._random, levels)
         with prefixed(self.name):
             found = frame.run_main(model.graph, given, tap, self._refused)
-            outputs = [found[name] for name in self.output_names]
             self._check_available(found)
+            if layer := self._appended:
+                found[layer.output] = found[layer.output] @ given[layer.weight] + given[layer.bias]
+            outputs = [found[name] for name in self.output_names]
             if is_traced and not all(isinstance(y, Tensor) for y in outputs):
                 raise UnsupportedError("an output that is a sequence can be run, but not traced")
         return outputs
@@ -152,6 +164,11 @@ class OnnxModel(Model):
         model.running = model._running()
         return model
 
+    def with_appended_layer(self, output: str, weight: str, bias: str) -> Model:
+        model = copy.copy(self)
+        model._appended = AppendedLayer(output, weight, bias)
+        return model
+
     def quantized_matrices(self) -> Mapping[str, QuantizedMatrix]:
         return quantized_matrices(self._definition.graph)
 
@@ -161,7 +178,7 @@ class OnnxModel(Model):
         output: files.StrPath,
         outputs: Mapping[str, Spec] | None = None,
     ) -> None:
-        replace_weights(self._path, self._definition, new, output, outputs)
+        replace_weights(self._path, self._definition, new, output, outputs, self._appended)
 
 
 def load_onnx(path: files.StrPath) -> OnnxModel:

@@ -12,6 +12,7 @@ from onnx import AttributeProto, GraphProto, TensorProto
 from irc.core.spec import Spec
 from irc.core.tensor import NDArray
 from irc.errors import ArgumentError, prefixed
+from irc.onnx.appended_layer import AppendedLayer
 from irc.onnx.importer.graph import Definition, GraphPath, Place
 from irc.onnx.importer.reader import parse_model
 from irc.onnx.importer.tensors import TYPE_CODES, TensorReader, stored_tensors
@@ -27,14 +28,17 @@ def replace_weights(
     new: Mapping[str, NDArray],
     output: files.StrPath,
     outputs: Mapping[str, Spec] | None = None,
+    appended: AppendedLayer | None = None,
 ) -> None:
     """`model` is what was read from `path`. Every copy of a weight gets its new value."""
     with prefixed(str(path)):
         message = parse_model(files.read_bytes(path))
         _store_apart(message.graph, model.untied)
+        if appended is not None:
+            appended.add_to(message.graph)
         changed = []
         for name, value in new.items():
-            for place in model.places[name]:
+            for place in model.places.get(name, [Place((), name)]):
                 if place.attribute:
                     attribute = _attribute_at(
                         message.graph, (*place.path, (place.name, place.attribute))

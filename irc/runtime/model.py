@@ -82,6 +82,12 @@ class Model(Program, ABC):
         """The model with BatchNorm and Dropout set to train, or None if it has neither."""
         raise UnsupportedError("only a model that a framework exported has a train mode")
 
+    def with_appended_layer(self, output: str, weight: str, bias: str) -> "Model":
+        """The model that gives `output @ weight + bias` instead, once it has those weights."""
+        raise UnsupportedError(
+            f"its output {output!r} does not come from a linear layer, and only ONNX can add one"
+        )
+
     def quantized_matrices(self) -> Mapping[str, QuantizedMatrix]:
         return {}
 

@@ -24,7 +24,7 @@ from irc.training import forward
 from irc.training.adapters import Adapters
 from irc.training.backward import differentiate
 from irc.training.checkpoints import alpha_metadata
-from irc.training.head import replace_last_layer
+from irc.training.head import with_new_layer
 from irc.training.losses import attach_objective
 from irc.training.optimizers import clip, update
 from irc.training.options import DEFAULT_ALPHA, LossFunction, Options, Patterns
@@ -192,7 +192,7 @@ def with_objective(
     has_own_inputs = options.has_own_loss and bool(options.inputs)
     model_inputs = None if has_own_inputs else options.inputs
     model = model.requiring(model_inputs or ())
-    model, head = replace_last_layer(model, model_inputs, options)
+    model, head = with_new_layer(model, model_inputs, options)
     whole = functools.cache(lambda: forward.trace_whole(model, model_inputs))
     specs = (
         dict(options.inputs or {}) if has_own_inputs else forward.input_specs(model, model_inputs)

@@ -55,7 +55,7 @@ def _matches_node(node: str, pattern: str) -> bool:
 def _renamed(names: Iterable[str], readers: Readers) -> str:
     if not (name := next(filter(_EXPORTERS_NAME.match, names), None)):
         return ""
-    node = f", which the node {readers[name][0]!r} reads" if readers.get(name) else ""
+    node = f", which belongs to {readers[name][0]!r}" if readers.get(name) else ""
     return (
         f". The exporter renamed weights, as in {name!r}{node}. Match those names, or export with "
         "do_constant_folding=False (optimize=False under dynamo) to keep the originals"

@@ -11,7 +11,7 @@ import numpy as np
 from irc import core
 from irc.core.spec import Spec
 from irc.core.tensor import NDArray
-from irc.errors import ArgumentError, Error, FormatError, did_you_mean, prefixed
+from irc.errors import ArgumentError, FormatError, did_you_mean, prefixed
 from irc.runtime.model import NEW, Model, conformed
 from irc.support import files, tensor_files
 from irc.support.array_files import read_arrays
@@ -21,7 +21,7 @@ from irc.training.forward import trace_whole
 from irc.training.gradient import as_model
 from irc.training.optimizers import is_state
 from irc.training.options import DEFAULT_ALPHA
-from irc.training.step import GRAD, LABELS, LEARNING_RATE, LOSS, floats, spec_of, warn
+from irc.training.step import GRAD, LABELS, LEARNING_RATE, LOSS, listed, spec_of, warn
 
 Loaders = Mapping[Any, Callable[[], Any]]
 
@@ -85,6 +85,7 @@ def _by_name(model: Model, loaders: Loaders) -> dict[str, NDArray]:
     """The arrays that are weights or adapters. NAME_new wins over NAME."""
     stored, found = [*model.weights, *model.constants], {}
     known = {*stored, *(name + end for name in stored for end in (adapters.A, adapters.B))}
+    known |= {name + end for name in model.output_names for end in head.APPENDED}
     others = {LOSS, LABELS, LEARNING_RATE, *model.inputs, *model.output_names}
     others |= {name + GRAD for name in model.output_names}
     for key in sorted(loaders, key=lambda key: key not in known):
@@ -102,7 +103,7 @@ def _by_name(model: Model, loaders: Loaders) -> dict[str, NDArray]:
 def _take_adapters(model: Model, arrays: dict[str, NDArray]) -> dict[str, tuple[NDArray, NDArray]]:
     """Move the adapters out of the arrays, in pairs."""
     own = {*model.weights, *model.constants}
-    loose = {name: arrays.pop(name) for name in list(arrays) if name not in own}
+    loose = {name: arrays.pop(name) for name in list(arrays) if name not in own and not name.endswith(head.APPENDED)}
     names = dict.fromkeys(name.rpartition(".")[0] for name in loose)
     for key in (name + end for name in names for end in (adapters.A, adapters.B)):
         if key not in loose:
@@ -116,18 +117,13 @@ def _with_new_layer(
 ) -> tuple[Model, dict[str, Spec] | None]:
     """If the arrays have a last layer from `--classes`, the model with it, and its new outputs."""
     stored = {**model.weights, **model.constants}
-    if all(array.shape == stored[name].shape for name, array in arrays.items()):
+    if all(name in stored and x.shape == stored[name].shape for name, x in arrays.items()):
         return model, None
-    traced = trace_whole(model)
-    for output in floats(traced.outputs):
-        try:
-            layer = head.last_layer(traced, output)
-        except Error:  # the wrong shape is reported by the caller
-            continue
-        if head.is_resized(layer, stored, arrays):
-            model = head.with_stored(model, {k: arrays[k].astype(stored[k].dtype) for k in layer})
-            return model, {name: spec_of(y) for name, y in trace_whole(model).outputs.items()}
-    return model, None
+    if (changed := head.with_trained_layer(model, arrays)) is not None:
+        return changed, {name: spec_of(y) for name, y in trace_whole(changed).outputs.items()}
+    if strays := [name for name in arrays if name not in stored]:
+        raise ArgumentError(f"{listed(strays)} is not a whole last layer that fits it")
+    return model, None  # the wrong shape is reported with the weight
 
 
 def _conformed(name: str, array: NDArray, old: NDArray) -> NDArray:

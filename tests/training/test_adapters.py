@@ -172,10 +172,34 @@ def test_a_new_last_layer_trains_beside_adapters_and_is_saved(classifier, tmp_pa
     np.testing.assert_allclose(run(tuned, {"x": x})["y"], want, atol=1e-5)
 
 
+def test_a_model_that_gives_features_gets_one_more_layer(tmp_path):
+    text = "(float[N,6] x) => (float[N,6] y, float[N,6] z) {a = MatMul(x, w) y = Tanh(a) z = Neg(y)}"
+    path, tuned = write(tmp_path, text, weights={"w": W}), tmp_path / "tuned.onnx"
+    trainer = irc.Trainer(path, loss="cross-entropy", classes=2, freeze="w", learning_rate=0.1)
+    trainer.step(x=X, labels=[0, 1, 1])
+    trainer.save(tuned)
+    onnx.checker.check_model(tuned, full_check=True)
+    (weight, bias), got = trainer.weights.values(), run(tuned, {"x": X})
+    np.testing.assert_allclose(got["y"], np.tanh(X @ W) @ weight + bias, atol=1e-5)
+    np.testing.assert_allclose(got["z"], -np.tanh(X @ W), atol=1e-5)
+    with pytest.raises(irc.Error, match="not a whole last layer"):
+        irc.update_weights(path, {"y.classes_weight": weight}, tuned)
+
+
+def test_a_pattern_matches_the_parameter_that_dynamo_folded(tmp_path):
+    model = parse("(float[N,6] x) => (float[] y) {y = MatMul(x, val_3)}", weights={"val_3": W})
+    key = "pkg.torch.export.ExportedProgram.graph_signature"
+    model.graph.metadata_props.add(key=key, value="p: PARAMETER target='q_proj.weight'")
+    notes = model.graph.value_info.add(name="val_3").metadata_props
+    notes.add(key="pkg.onnxscript.optimizer.folded_from", value="['q_proj.weight']")
+    onnx.save(model, tmp_path / "m.onnx")
+    assert "val_3.lora_a" in irc.grad_model(tmp_path / "m.onnx", lora="*q_proj*").targets
+
+
 @pytest.mark.parametrize(
     ("body", "message"),
     [
-        ("a = MatMul(x, w) y = Tanh(a)", "does not come from a linear layer"),
+        ("a = MatMul(x, w) t = Tanh(a) y = Softmax(t)", "does not come from a linear layer"),
         ("a = MatMul(x, w) y = MatMul(a, w)", "shares 'w'"),
         ("a = MatMul(x, w) s = Constant<value_ints=[3,6]>() y = Reshape(a, s)", "no longer runs"),
     ],
