@@ -34,6 +34,7 @@ def _trainer(path, folder, name):
 
 
 def _torch_adamw(folder, name):
+    """The step, and the optimizer's settings."""
     import torch
 
     trained, fixed, inputs = (
@@ -50,21 +51,24 @@ def _torch_adamw(folder, name):
         optimizer.step()
         return loss.item()
 
-    return step
+    return step, optimizer.param_groups[0]
 
 
 def ratios(folder, name):
     """PyTorch's seconds with AdamW, the trainer's time over that, and the bare steps' ratio."""
     trainer, data = _trainer(Path(folder, f"{name}.onnx"), folder, name), batch(name)
+    adamw, settings = _torch_adamw(folder, name)
     steps = {
         "torch": training.STEPS["torch"](folder, name, 1),
         "irc": training.STEPS["irc"](folder, name, 1),
-        "adamw": _torch_adamw(folder, name),
+        "adamw": adamw,
         "trainer": lambda: trainer.step(**data),
     }
     for _ in range(3):
         if not np.isclose(steps["trainer"](), steps["adamw"](), rtol=training.TOLERANCE):
             raise SystemExit(f"{name}: the trainer's loss is not PyTorch's")
+    # A model that has learnt its one batch by heart computes with subnormal numbers, slowly.
+    trainer.learning_rate = settings["lr"] = 0
     runs = [measure.alternating(steps) for _ in range(3)]
     return (
         statistics.median(run["adamw"] for run in runs),
@@ -88,6 +92,7 @@ def shared_step(folder, name):
     path.write_bytes(builder.model(data, NETWORKS[name](builder, *data)).SerializeToString())
     trainer, times = _trainer(path, folder, name), []
     losses = [trainer.step(**data) for _ in range(3)]
+    trainer.learning_rate = 0
     while not any(distributed.group.gathered(sum(times) > SECONDS)):
         start = time.perf_counter()
         trainer.step(**data)

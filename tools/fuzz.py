@@ -1,4 +1,4 @@
-"""Fuzz the MindIR reader, the text parser and the ONNX importer with structured mutations.
+"""Fuzz the MindIR reader, the text parser, the ONNX importer and the files of training.
 
     python tools/fuzz.py --count 100000 [--seed N] [FILE_OR_FOLDER...]
 
@@ -8,6 +8,7 @@ depends only on N, the seed and the corpus. Findings are saved.
 """
 
 import argparse
+import functools
 import io
 import json
 import math
@@ -19,7 +20,7 @@ import traceback
 import warnings
 from collections import Counter
 from collections.abc import Callable, Iterable
-from contextlib import suppress
+from contextlib import ExitStack, suppress
 from pathlib import Path
 from typing import Any
 from unittest.mock import patch
@@ -33,7 +34,7 @@ from irc.commands.diff.outcome import Outcome
 from irc.commands.show.json_form import to_json
 from irc.commands.show.reading import read_any
 from irc.commands.show.summary import summary_text
-from irc.errors import Error
+from irc.errors import Error, prefixed
 from irc.ir.nodes import Module
 from irc.ir.text import parse, to_text
 from irc.ir.text.tokens import Tokens
@@ -46,12 +47,17 @@ from irc.runtime.program import Rule
 from irc.storage import load, save
 from irc.support import tree
 from irc.support.array_files import read_arrays
+from irc.support.mapped_arrays import open_arrays
+from irc.training.dataset import checked_dataset
 from irc.training.gradient import grad_model
+from irc.training.trainer import Trainer
+from irc.training.write_back import update_weights
 
 ROOT = Path(__file__).resolve().parent.parent
 SLOW_SECONDS = 5
 MEMORY_CAP = 3 * 2**30
 TARGETS = ["mindir", "onnx", "text", "run-rule", "run-mindir", "run-onnx", "arrays"]
+TARGETS += ["training-data", "checkpoint"]
 LARGEST_SEED_FILE = 30_000
 
 _INTEGERS = [0, 1, 2, 3, -1, -2, 7, 8, 9, 16, 17, 64, 255, 2**31 - 1, -(2**31), 2**40, 2**63 - 1]
@@ -67,6 +73,10 @@ _WORDS = (
     '( ) [ ] { } , ; : = . ... - ** not is in fn return rule weight ? $w ` " `a` "\\x" 0 1e999 '
     "nan None token P builtin complex float32 bool_ uint8 bfloat16 complex64 float_bits Switch é"
 ).split()
+RECORDS = ROOT / "tests" / "data" / "training"
+MODEL = RECORDS / "accumulation.onnx"
+_BATCH = {"x": np.ones((3, 4), "float32"), "labels": np.ones((3, 2))}
+_VALUES = [None, True, -1, 0, 2, 1e400, 2**70, "", "x", "F16", "BF16", "I64", [], [0], [2, 1], {}]
 
 
 def _messages(root: Any) -> list[Any]:
@@ -238,6 +248,59 @@ def _array_files() -> list[bytes]:
     return [*(buffer.getvalue() for buffer in buffers), text]
 
 
+def _data_files() -> list[bytes]:
+    plain, packed = io.BytesIO(), io.BytesIO()
+    np.savez(plain, **_BATCH)  # type: ignore[arg-type]
+    np.savez_compressed(packed, **_BATCH)  # type: ignore[arg-type]
+    return [plain.getvalue(), packed.getvalue()]
+
+
+def mutate_checkpoint(rng: random.Random) -> bytes:
+    """A checkpoint with one value of its header, or of the JSON in its metadata, replaced."""
+    data = (RECORDS / "checkpoint-v1.safetensors").read_bytes()
+    end = 8 + int.from_bytes(data[:8], "little")
+    header = json.loads(data[8:end])
+    own = json.loads(header["__metadata__"]["irc.checkpoint"])
+    place: dict[str, Any] = rng.choice([own, own, header, rng.choice(list(header.values()))])
+    place[rng.choice(list(place))] = rng.choice(_VALUES)
+    if place is own:
+        header["__metadata__"]["irc.checkpoint"] = json.dumps(own)
+    text = json.dumps(header).encode()
+    return len(text).to_bytes(8, "little") + text + data[end:]
+
+
+class TrainingFiles:
+    """What `irc train` reads. Each method says whether the file was accepted."""
+
+    def __init__(self) -> None:
+        self._trainer = Trainer(MODEL, loss="mse", accumulate=2, threads=1)
+
+    def read_data(self, path: Path) -> bool:
+        trainer = self._trainer
+        try:
+            with ExitStack() as stack:
+                found = open_arrays(path, stack)
+                with prefixed(str(path)):
+                    batch = checked_dataset(found, trainer.inputs, trainer.bounds).batch(0, 3)
+        except Error as error:
+            assert str(error).startswith(str(path)), "the file is not named"
+            return False
+        assert all(np.array_equal(batch[k], x) for k, x in _BATCH.items()), "damage went unseen"
+        return True
+
+    def restore(self, path: Path) -> bool:
+        with suppress(Error), warnings.catch_warnings(action="ignore"):
+            update_weights(MODEL, path, path.with_name("tuned.onnx"))
+        try:
+            self._trainer.restore(path)
+        except Error as error:
+            assert str(error).startswith(str(path)), "the file is not named"
+            return False
+        with suppress(Error):
+            self._trainer.step(**_BATCH)
+        return True
+
+
 class Fuzzer:
     def __init__(self, corpus: Iterable[Path], scratch: Path) -> None:
         self.scratch = scratch
@@ -251,7 +314,11 @@ class Fuzzer:
             self.corpus[path.suffix[1:]].append((path.read_bytes(), module))
             self.corpus["text"].append((to_text(module).encode(), module))
         self.targets = [target for target, seeds in self.corpus.items() if seeds]
-        self.targets += [*self.runnable, "arrays"]
+        self.targets += [*self.runnable, "arrays", "training-data", "checkpoint"]
+
+    @functools.cached_property
+    def _training(self) -> TrainingFiles:
+        return TrainingFiles()
 
     def _execute(self, rng: random.Random, target: str, path: Path) -> bool:
         seeds = self.runnable[target]
@@ -272,6 +339,15 @@ class Fuzzer:
             self.last = mutate_bytes(rng, rng.choice(_array_files()))
             path.write_bytes(self.last)
             return read_all(path)
+        if target == "training-data":
+            self.last = mutate_bytes(rng, rng.choice(_data_files()))
+            path.write_bytes(self.last)
+            return self._training.read_data(path)
+        if target == "checkpoint":
+            self.last = mutate_checkpoint(rng)
+            self.last = mutate_bytes(rng, self.last) if rng.random() < 0.3 else self.last
+            path.write_bytes(self.last)
+            return self._training.restore(path)
         seeds = self.corpus[target]  # each gets the same share of time, not of inputs
         ((data, original),) = rng.choices(seeds, [1 / len(data) for data, _ in seeds])
         read: Callable[[Path], Module] = read_any
@@ -336,7 +412,7 @@ def main() -> None:
                     saved.write_bytes(fuzzer.last)
                     print(f"{saved}: {kind}: {str(error)[:160]!r}", flush=True)
     for (target, result), count in sorted(tally.items()):
-        print(f"{target:11}{result:9}{count:9,}")
+        print(f"{target:15}{result:9}{count:9,}")
     print(f"{options.count:,} inputs, {findings.total()} findings of {len(findings)} kinds")
     sys.exit(bool(findings))
 

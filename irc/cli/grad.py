@@ -91,3 +91,5 @@ def _report(result: "GradientModel", output: Path) -> Iterator[str]:
         more = f" and {len(names) - _NAMES_SHOWN} more" if names[_NAMES_SHOWN:] else ""
         yield f"left out {kind}: {', '.join(names[:_NAMES_SHOWN])}{more}"
     yield f"wrote {output}, which takes {', '.join(map(_plain, result.inputs)) or 'no inputs'}"
+    if result.state_file:
+        yield f"wrote {result.state_file}, with the first values of {len(result.state)} more inputs"

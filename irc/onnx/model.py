@@ -14,8 +14,8 @@ from irc.core.spec import Spec
 from irc.core.tensor import NDArray
 from irc.errors import UnsupportedError, prefixed
 from irc.onnx import train_mode
-from irc.onnx.importer import ties, trainable
 from irc.onnx.appended_layer import AppendedLayer
+from irc.onnx.importer import ties, trainable
 from irc.onnx.importer.gradient_blockers import barriers
 from irc.onnx.importer.hoisting import hoisted
 from irc.onnx.importer.pytorch_notes import recorded_origins

@@ -52,9 +52,9 @@ def open_arrays(path: Path, stack: ExitStack) -> dict[str, MappedArray]:
         raise FormatError(f"{path}: it must be an .npz file, or a folder of .npy files")
     with reading(str(path)), zipfile.ZipFile(file) as archive:
         return {
-            Path(info.filename).stem: _open_member(archive, info, file, stack)
+            info.filename.removesuffix(".npy"): _open_member(archive, info, file, stack)
             for info in archive.infolist()
-            if info.filename.endswith(".npy") and not Path(info.filename).name.startswith(".")
+            if info.filename.endswith(".npy")
         }
 
 
@@ -68,7 +68,7 @@ def _open_member(
     archive: zipfile.ZipFile, info: zipfile.ZipInfo, file: IO[bytes], stack: ExitStack
 ) -> MappedArray:
     """Reading it through checks its CRC. A compressed one is unpacked into a temporary file."""
-    with reading(repr(Path(info.filename).stem)), archive.open(info) as member:
+    with reading(repr(info.filename.removesuffix(".npy"))), archive.open(info) as member:
         if info.compress_type != zipfile.ZIP_STORED:
             unpacked = stack.enter_context(tempfile.TemporaryFile())  # noqa: SIM115
             shutil.copyfileobj(member, unpacked, _CHUNK)

@@ -47,6 +47,7 @@ class GradientModel(Model):
     objective: str  # in words
     left_out: dict[str, str] = field(default_factory=dict)  # the reason, by name
     state: Sequence[str] = ()  # the weights that a file takes as plain inputs
+    state_file: files.StrPath | None = None  # which has their first values
     is_portable: bool = False  # then the other weights are no inputs at all
     fast_convolutions: bool = False
     remat: bool = False
@@ -117,12 +118,11 @@ def grad_model(
     """
     keywords = {name: value for name, value in locals().items() if name not in _NOT_OF_THE_STEP}
     options, source = Options.from_keywords(keywords), as_model(model)
+    for flag, is_set in {"--portable": portable, "--remat": options.has_remat}.items():
+        if is_set and output is not None and storage.format_for(output) != "onnx":
+            raise ArgumentError(f"{output}: {flag} is for ONNX runtimes, and this is MindIR")
     if portable and output is not None:
-        if storage.format_for(output) != "onnx":
-            raise ArgumentError(f"{output}: --portable is for ONNX runtimes, and this is MindIR")
         state = state or Path(output).with_suffix(tensor_files.SUFFIX)
-    if options.has_remat and output is not None and storage.format_for(output) != "onnx":
-        raise ArgumentError(f"{output}: --remat is for ONNX runtimes, and this is MindIR")
     _check_outputs(source, output, state)
     with about(source):
         step = differentiated(source, options)
@@ -132,11 +132,12 @@ def grad_model(
         result = as_gradient_model(step, source, targets)
     result.fast_convolutions, result.remat = options.has_fast_convolutions, options.has_remat
     if portable or state is not None:
-        result.state, result.is_portable = list(step.updates or changing), portable
+        result.state, result.is_portable = list(dict.fromkeys([*changing, *step.updates])), portable
     if output is not None:
         _write(result, output, opset)
     if state is not None:
         first = {name: result.weights[name] for name in result.state}
+        result.state_file = state
         tensor_files.write(state, first, alpha_metadata(lora_alpha if lora else None))
     return result
 

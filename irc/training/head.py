@@ -1,4 +1,4 @@
-"""A model's last linear layer, and a new one with another number of outputs in its place or after it."""
+"""A new last linear layer for a model, in place of its own or after it."""
 
 import copy
 import math
@@ -15,15 +15,15 @@ from irc.core.primitives.convolution import CONV
 from irc.core.primitives.reductions import MATMUL, SUM
 from irc.core.spec import Spec
 from irc.core.tensor import Equation, NDArray
+from irc.dtypes import DType
 from irc.errors import UnsupportedError, prefixed
 from irc.runtime.model import Model
 from irc.training.forward import trace_whole
+from irc.training.logits import may_be_probabilities
 from irc.training.losses import chosen_outputs
 from irc.training.options import Options
 from irc.training.provenance import VIEWS, axis_after, last_maker, makers, origin
 from irc.training.step import Step, floats
-from irc.training.logits import may_be_probabilities
-from irc.dtypes import DType
 
 APPENDED = (".classes_weight", ".classes_bias")  # after the name of the output
 # What may follow the layer, and does not mind how many outputs it has.
@@ -94,7 +94,9 @@ def with_new_layer(
     rng = np.random.default_rng([options.seed, classes])
     weight = next(iter(layer.values()))
     bound = 1 / math.sqrt(math.prod(weight.shape(1)))
-    new = {k: rng.uniform(-bound, bound, x.shape(classes)).astype(x.dtype) for k, x in layer.items()}
+    new = {
+        k: rng.uniform(-bound, bound, x.shape(classes)).astype(x.dtype) for k, x in layer.items()
+    }
     model = _with_stored(model, new)
     with prefixed(f"with {classes} outputs in {next(iter(layer))!r}, it no longer runs"):
         trace_whole(model, inputs)

@@ -43,7 +43,7 @@ def check_weights(step: Step) -> None:
 def update(step: Step, options: Options) -> Step:
     """The step with the next value of each weight and piece of state in place of its gradients."""
     if options.optimizer is None:
-        return replace(step, updates={})
+        return step if options.train_mode else replace(step, updates={})
     check_weights(step)
     step, rate = step.with_input(LEARNING_RATE, Type(dtypes.FLOAT32, ()))
     weights, gradients = {name: step.weights[name] for name in step.gradients}, {**step.gradients}

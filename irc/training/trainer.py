@@ -234,7 +234,7 @@ class Trainer:
 def _trainable(step: Step) -> Step:
     if any(name + GRAD in step.inputs for name in step.cotangents):
         raise ArgumentError(
-            "its output is not a loss, so name one: cross-entropy, causal-lm, mse, bce or your own"
+            "its output is not a loss. Attach one with --loss, or pick the model's own with --of"
         )
     return with_checks(step)
 

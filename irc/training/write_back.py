@@ -103,7 +103,11 @@ def _by_name(model: Model, loaders: Loaders) -> dict[str, NDArray]:
 def _take_adapters(model: Model, arrays: dict[str, NDArray]) -> dict[str, tuple[NDArray, NDArray]]:
     """Move the adapters out of the arrays, in pairs."""
     own = {*model.weights, *model.constants}
-    loose = {name: arrays.pop(name) for name in list(arrays) if name not in own and not name.endswith(head.APPENDED)}
+    loose = {
+        name: arrays.pop(name)
+        for name in list(arrays)
+        if name not in own and not name.endswith(head.APPENDED)
+    }
     names = dict.fromkeys(name.rpartition(".")[0] for name in loose)
     for key in (name + end for name in names for end in (adapters.A, adapters.B)):
         if key not in loose:

@@ -30,7 +30,9 @@ def test_mutated_input_is_refused_or_survives_every_view(fuzzer, target):
     assert results == {True, False}
 
 
-@pytest.mark.parametrize("target", ["run-rule", "run-mindir", "run-onnx", "arrays"])
+@pytest.mark.parametrize(
+    "target", ["run-rule", "run-mindir", "run-onnx", "arrays", "training-data", "checkpoint"]
+)
 def test_mutated_input_is_refused_or_runs(fuzzer, target):
     results = {fuzzer.run(random.Random(seed), target) for seed in range(20)}
     assert results == {True, False}

@@ -173,7 +173,9 @@ def test_a_new_last_layer_trains_beside_adapters_and_is_saved(classifier, tmp_pa
 
 
 def test_a_model_that_gives_features_gets_one_more_layer(tmp_path):
-    text = "(float[N,6] x) => (float[N,6] y, float[N,6] z) {a = MatMul(x, w) y = Tanh(a) z = Neg(y)}"
+    text = (
+        "(float[N,6] x) => (float[N,6] y, float[N,6] z) {a = MatMul(x, w) y = Tanh(a) z = Neg(y)}"
+    )
     path, tuned = write(tmp_path, text, weights={"w": W}), tmp_path / "tuned.onnx"
     trainer = irc.Trainer(path, loss="cross-entropy", classes=2, freeze="w", learning_rate=0.1)
     trainer.step(x=X, labels=[0, 1, 1])

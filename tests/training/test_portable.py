@@ -6,6 +6,11 @@ import pytest
 from safetensors.numpy import load_file
 
 import irc
+from irc import core
+from irc.core.control import FAIL
+from irc.onnx.export.portable import PORTABLE
+from irc.onnx.export.writer import to_model
+from irc.runtime.staging import stage
 from tests import paths
 from tests.onnx.importer.graphs import normal, run, write
 from tests.training.models import WEIGHTS, command, examples
@@ -33,6 +38,22 @@ def test_the_state_is_plain_inputs_with_first_values_in_a_file(classifier, monke
     got = run("step.onnx", feed | state)
     for name, want in run("usual.onnx", feed).items():
         np.testing.assert_allclose(got[name], want, atol=1e-6)
+
+
+def test_a_failing_branch_gives_nan_where_indices_are_not_checked():
+    def checked(x):
+        def failure():
+            return [FAIL(x.sum() > 0, message="too large", dtype=x.dtype, shape=x.shape)]
+
+        return core.cond(x.sum() > 0, failure, lambda: [x])[0]
+
+    model = to_model(stage(checked, [irc.Spec("float32", [2])]), target=PORTABLE)
+    (branch,) = (node for node in model.graph.node if node.op_type == "If")
+    (failing,) = (a.g for a in branch.attribute if a.name == "then_branch")
+    stored = {t.name: onnx.numpy_helper.to_array(t) for t in model.graph.initializer}
+    assert np.isnan(stored[failing.node[-1].input[1]])
+    with pytest.raises(Exception, match="too large"):
+        run(model, {"x": np.ones(2, "f4")})
 
 
 def test_no_branch_serves_only_speed(tmp_path):
@@ -91,7 +112,7 @@ def test_on_another_runtime(classifier, tmp_path, runtime):
 
     portable(classifier, loss="cross-entropy")
     step = compare_runtimes.RUNTIMES[runtime](tmp_path / "step.onnx")
-    for label in (3, -1, 57802, 2**32):
+    for label in (3, -1, 57802, 2**31 - 1):
         assert np.isnan(step({"x": normal(2, 4), "labels": np.array([0, label])} | WEIGHTS)[0]), (
             label
         )

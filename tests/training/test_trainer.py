@@ -156,3 +156,18 @@ def test_the_first_checkpoint_format_still_loads(tmp_path):
     for k in range(3, 6):
         trainer.step(x=recorded[f"x:{k}"], labels=recorded[f"labels:{k}"])
     assert_same_weights(trainer.weights, {k: recorded[f"final:{k}"] for k in trainer.weights}, 1e-5)
+
+
+def test_train_mode_on_a_mindir_model():
+    path = paths.DATA / "mindir/resnet_block-ms2.10.mindir"
+    recorded, model = np.load(path.with_suffix(".npz")), irc.load(path)
+    batch = {name: recorded[f"input_{k}"] for k, name in enumerate(model.inputs)}
+    step = irc.grad_model(model, train_mode=True)
+    first = dict(zip(step.output_names, step(**batch), strict=True))
+    moved = {k.removesuffix("_new"): x for k, x in first.items() if k.endswith("_new")}
+    assert sorted(moved) == sorted(model.fixed)
+    second = dict(zip(step.output_names, step(**batch, **moved), strict=True))
+    assert first["output_0"] == second["output_0"] != pytest.approx(recorded["output_0"], rel=0.01)
+    for name, value in moved.items():  # each call covers a tenth of the way to the batch's
+        start, end = model.weights[name], second[f"{name}_new"]
+        np.testing.assert_allclose(end - value, 0.9 * (value - start), atol=1e-5)

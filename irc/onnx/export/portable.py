@@ -11,6 +11,7 @@ import numpy as np
 
 from irc import core, dims, dtypes
 from irc.core import Tensor
+from irc.core.control import FAIL
 from irc.core.primitive import Primitive
 from irc.core.primitives.indexing import SCATTER, TAKE, TAKE_ALONG
 from irc.core.primitives.reductions import MATMUL, SUM_TO
@@ -56,12 +57,15 @@ def _square_read_as_stored(
     return emit("Transpose", emit("Gemm", maker.inputs[0], a, transB=1), perm=(1, 0))
 
 
+def _poison(dtype: dtypes.DType) -> float:
+    return np.nan if dtypes.is_float(dtype) else min(_NO_INDEX, dtypes.highest(dtype))
+
+
 def _confined(indices: Tensor, size: Size, dtype: dtypes.DType) -> tuple[Tensor, Tensor]:
     """Indices that are all in range, and a scalar to add: zero, if they were so already."""
     outside = (indices < -size) | (indices >= size)
     is_faulty = core.reduce_sum(core.cast(outside, dtypes.FLOAT32)) > 0
-    poison = np.nan if dtypes.is_float(dtype) else min(_NO_INDEX, dtypes.highest(dtype))
-    choices = (core.cast(value, dtype) for value in (poison, 0))
+    choices = (core.cast(value, dtype) for value in (_poison(dtype), 0))
     return core.where(outside, 0, indices), core.where(is_faulty, *choices)
 
 
@@ -77,5 +81,12 @@ def _checked_indices(
     return emit("Add", emit.standard(primitive, x, safe, *rest, **params), poison)
 
 
-_FORMS = (_constant_axes, _square_read_as_stored, _checked_indices)
+@replaces(FAIL)
+def _poisoned_failure(emit: OnnxEmitter, primitive: Primitive, test: Wire, **params: Any) -> Wire:
+    """A failure is an index out of range, so OpenVINO goes on with it."""
+    stopped, dtype = emit.standard(primitive, test, **params), params["dtype"]
+    return emit("Add", stopped, emit.constant(_poison(dtype), dtype))
+
+
+_FORMS = (_constant_axes, _square_read_as_stored, _checked_indices, _poisoned_failure)
 PORTABLE = replace(onnxruntime.PORTABLE, lowerings=_FORMS + onnxruntime.PORTABLE.lowerings)
