@@ -11,7 +11,6 @@ from irc.errors import UnsupportedError
 
 Axis = int | None
 Axes = int | tuple[int, ...] | list[int] | None
-__all__ = ["Axes", "Axis", "DTypeLike", "along", "converted", "flat", "inexact", "refuse", "strong"]
 
 
 def strong(x: Array) -> Tensor:
@@ -38,6 +37,12 @@ def inexact(x: Array) -> Tensor:
     """Integers and bools as the floats that dividing them gives."""
     x = core.asarray(x)
     return x if dtypes.is_inexact(x.dtype) else core.divide(x, 1)
+
+
+def inexact_or_double(x: Array) -> Tensor:
+    """Integers and bools as float64, in which NumPy solves and transforms them."""
+    x = core.asarray(x)
+    return x if dtypes.is_inexact(x.dtype) else core.cast(x, dtypes.FLOAT64)
 
 
 def refuse(name: str, value: object, *choices: object) -> NoReturn:

@@ -5,13 +5,14 @@ from collections.abc import Callable, Sequence
 from functools import partial
 
 import numpy as np
+from numpy.typing import DTypeLike
 
 from irc import core, dims, dtypes
 from irc.core import Array, Tensor, methods
 from irc.core.protocols import OPERATOR_UFUNCS, apply_operator
 from irc.errors import ArgumentError
 from irc.nn import activations, exponentials, special
-from irc.numpy.arguments import DTypeLike, inexact
+from irc.numpy.arguments import inexact
 from irc.numpy.registry import Function, implements, register
 
 _SAME_NAME = (

@@ -2,11 +2,11 @@
 
 from collections.abc import Sequence
 
-from irc import core, dims, dtypes
+from irc import core, dims
 from irc.core import Array, Tensor
 from irc.dims import Size
 from irc.errors import ArgumentError
-from irc.numpy.arguments import Axes
+from irc.numpy.arguments import Axes, inexact_or_double
 from irc.numpy.registry import Function, implements, register
 from irc.numpy.shapes import roll
 from irc.ops.linalg import fourier
@@ -17,8 +17,7 @@ _OPPOSITE = {None: "forward", "backward": "forward", "forward": "backward"}
 
 def _signals(a: Array, axis: int, length: Size | None) -> Tensor:
     """With the axis last, and cut or filled with zeros to the length."""
-    a = core.moveaxis(a, axis, -1)
-    a = a if dtypes.is_inexact(a.dtype) else core.cast(a, dtypes.FLOAT64)
+    a = core.moveaxis(inexact_or_double(a), axis, -1)
     if length is None:
         return a
     length = core.as_size(length, "n")

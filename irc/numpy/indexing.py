@@ -4,16 +4,18 @@ import math
 from collections.abc import Sequence
 
 import numpy as np
+from numpy.typing import DTypeLike
 
 from irc import core, dims, dtypes
 from irc.core import Array, Tensor
 from irc.errors import ArgumentError
 from irc.nn.checks import checked, guarded
-from irc.numpy.arguments import Axes, Axis, DTypeLike, along, converted, flat, refuse
+from irc.numpy.arguments import Axes, Axis, along, converted, flat, refuse
 from irc.numpy.registry import implements, register
 from irc.numpy.shapes import with_rank
 from irc.numpy.sorting import searchsorted
 from irc.ops.arrays import creation
+from irc.ops.matrices import diagonals
 
 
 def _limited(indices: Array, size: dims.Size, mode: str) -> Tensor:
@@ -151,8 +153,7 @@ def _as_matrices(m: Array) -> Tensor:
 
 @implements("diagonal")
 def diagonal(a: Array, offset: int = 0, axis1: int = 0, axis2: int = 1) -> Tensor:
-    a, offset = core.moveaxis(a, (axis1, axis2), (-2, -1)), core.as_int(offset, "the offset")
-    return creation.diagonal_of(a[..., max(-offset, 0) :, max(offset, 0) :])
+    return diagonals.diagonal_along(core.asarray(a), offset=offset, dim1=axis1, dim2=axis2)
 
 
 @implements("diag")

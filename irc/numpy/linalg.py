@@ -12,6 +12,7 @@ from irc.nn import linear_algebra, norms
 from irc.nn.checks import checked
 from irc.numpy import indexing, products
 from irc.numpy.arguments import Axes, flat, refuse
+from irc.numpy.arguments import inexact_or_double as _floats
 from irc.numpy.registry import implements, register
 from irc.ops.linalg import matrices
 
@@ -37,11 +38,6 @@ class SVDResult(NamedTuple):
     U: Tensor
     S: Tensor
     Vh: Tensor
-
-
-def _floats(a: Array) -> Tensor:
-    a = core.asarray(a)
-    return a if dtypes.is_inexact(a.dtype) else core.cast(a, dtypes.FLOAT64)
 
 
 def _is_lower(triangle: str) -> bool:

@@ -5,13 +5,16 @@ import string
 from collections.abc import Sequence
 from types import EllipsisType
 
+from numpy.typing import DTypeLike
+
 from irc import core, dims
 from irc.core import Array, Tensor, methods
 from irc.errors import ArgumentError
-from irc.numpy.arguments import Axes, Axis, DTypeLike, converted, flat
+from irc.numpy.arguments import Axes, Axis, converted, flat
 from irc.numpy.registry import implements, register
 from irc.numpy.shapes import with_rank
 from irc.ops.linalg.einsum import einsum_operator
+from irc.ops.matrices import products
 
 _LETTERS = string.ascii_uppercase + string.ascii_lowercase
 
@@ -62,11 +65,11 @@ def kron(a: Array, b: Array) -> Tensor:
     return core.reshape(blocks, [m * n for m, n in zip(a.shape, b.shape, strict=True)])
 
 
-def _components(x: Array, axis: int) -> tuple[Array, ...]:
-    parts = core.unstack(x, axis)
-    if len(parts) not in (2, 3):
-        raise ArgumentError(f"the vectors must have 2 or 3 components, got {len(parts)}")
-    return parts
+def _in_space(x: Tensor) -> Tensor:
+    """Vectors of the plane get a third component of 0."""
+    if dims.same(x.shape[-1], 2):
+        return core.pad(x, [(0, 0)] * (x.ndim - 1) + [(0, 1)])
+    return core.reshape(x, (*x.shape[:-1], 3))
 
 
 @implements("cross")
@@ -75,11 +78,10 @@ def cross(
 ) -> Tensor:
     if axis is not None:
         axisa = axisb = axisc = axis
-    u, v = _components(a, axisa), _components(b, axisb)
-    if len(u) == len(v) == 2:
-        return u[0] * v[1] - u[1] * v[0]
-    u, v = (*u, 0), (*v, 0)
-    return core.stack([u[i] * v[j] - u[j] * v[i] for i, j in ((1, 2), (2, 0), (0, 1))], axisc)
+    a, b = core.moveaxis(a, axisa, -1), core.moveaxis(b, axisb, -1)
+    product = products.cross(*core.broadcast_arrays(_in_space(a), _in_space(b)), dim=-1)
+    is_planar = dims.same(a.shape[-1], 2) and dims.same(b.shape[-1], 2)
+    return product[..., 2] if is_planar else core.moveaxis(product, -1, axisc)
 
 
 def _spelled(labels: Sequence[int | EllipsisType]) -> str:

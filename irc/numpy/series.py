@@ -2,12 +2,14 @@
 
 import math
 
+from numpy.typing import DTypeLike
+
 from irc import core, dims, dtypes
 from irc.core import Array, Tensor
 from irc.errors import ArgumentError, UnsupportedError
 from irc.nn.checks import checked
 from irc.numpy import linalg
-from irc.numpy.arguments import Axes, DTypeLike, along, converted, flat, inexact, refuse
+from irc.numpy.arguments import Axes, along, converted, flat, inexact, refuse
 from irc.numpy.registry import implements, register
 from irc.numpy.shapes import with_rank
 from irc.numpy.sorting import searchsorted

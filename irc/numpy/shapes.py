@@ -5,14 +5,16 @@ import math
 from collections.abc import Callable, Sequence
 
 import numpy as np
+from numpy.typing import DTypeLike
 
 from irc import core, dims, dtypes
 from irc.core import Array, Tensor, methods
 from irc.core.subscripts import span
 from irc.dims import Shape, Size
 from irc.errors import ArgumentError
+from irc.nn import padding
 from irc.numpy import statistics
-from irc.numpy.arguments import Axes, Axis, DTypeLike, along, converted, flat, refuse, strong
+from irc.numpy.arguments import Axes, Axis, along, converted, flat, refuse, strong
 from irc.numpy.registry import Function, implements, register
 from irc.ops.arrays import shapes as shape_operators
 
@@ -262,26 +264,12 @@ def _pairs(values: Array, rank: int) -> list[tuple[Tensor, ...]]:
     return [core.unstack(row) for row in core.broadcast_to(values, (rank, 2))]
 
 
-def _copied_positions(length: Size, before: Size, after: Size, mode: str) -> Tensor:
-    """For each position on a padded axis, the position that it copies."""
-    at = core.arange(before + length + after) - before
-    if mode == "edge":
-        return core.clip(at, 0, length - 1)
-    if mode == "wrap":
-        return at % length
-    repeated = 1 if mode == "symmetric" else 0
-    period = dims.maximum(2 * (length - 1 + repeated), 1)
-    at = at % period
-    return core.where(at < length, at, period - repeated - at)
-
-
 _STATISTICS = {
     "maximum": statistics.amax,
     "minimum": statistics.amin,
     "mean": statistics.mean,
     "median": statistics.median,
 }
-_COPYING = ("edge", "wrap", "reflect", "symmetric")
 
 
 def _border(x: Tensor, axis: int, side: int, width: Size, mode: str, value: Tensor) -> Tensor:
@@ -315,16 +303,15 @@ def pad(
     widths = [core.as_shape(pair, "a width") for pair in _pairs(pad_width, x.ndim)]
     if any(dims.less(width, 0) for pair in widths for width in pair):
         raise ArgumentError(f"the widths may not be negative, got {widths}")
-    modes = ("constant", "empty", "linear_ramp", *_COPYING, *_STATISTICS)
+    modes = ("constant", "empty", "linear_ramp", *padding.COPYING, *_STATISTICS)
     if mode not in modes:
         refuse("mode", mode, *modes)
     values = core.asarray(end_values if mode == "linear_ramp" else constant_values)
     if mode in ("constant", "empty") and values.value is not None and not values.value.any():
         return core.pad(x, widths)
     for axis, (pair, ends) in enumerate(zip(widths, _pairs(values, x.ndim), strict=True)):
-        if mode in _COPYING:
-            if not dims.same_shape(pair, (0, 0)):
-                x = core.take(x, _copied_positions(x.shape[axis], pair[0], pair[1], mode), axis)
+        if mode in padding.COPYING:
+            x = padding.copying_along(x, axis, pair[0], pair[1], mode)
         else:
             first, last = (_border(x, axis, side, pair[side], mode, ends[side]) for side in (0, 1))
             x = core.concat([first, x, last], axis)

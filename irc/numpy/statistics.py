@@ -2,12 +2,14 @@
 
 import math
 
+from numpy.typing import DTypeLike
+
 from irc import core, dims, dtypes
 from irc.core import Array, Tensor, methods
 from irc.errors import ArgumentError
 from irc.nn import norms
 from irc.nn.checks import guarded
-from irc.numpy.arguments import Axes, Axis, DTypeLike, along, converted, inexact, refuse
+from irc.numpy.arguments import Axes, Axis, along, converted, inexact, refuse
 from irc.numpy.registry import Function, implements, register
 from irc.numpy.sorting import sort
 

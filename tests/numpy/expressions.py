@@ -57,7 +57,7 @@ np.astype(x, "float32"); np.result_type(x, "float32").itemsize; np.can_cast(x, "
 np.common_type(x, j) is np.float64; divmod(x, 0.3); x * [1, 2, 3, 4]; (1, 2, 3, 4) - x
 i == [2, 1, 1, 0, 0]
 np.maximum.accumulate(v); np.minimum.accumulate(x, 1); np.logaddexp.accumulate(x)
-np.logaddexp.reduce(x, 1)
+np.logaddexp.reduce(x, 1); np.cross(x[:, :2], y[0, :2]); np.cross(x[:, :2], w)
 
 np.shape(t); np.ndim(t); np.size(t); np.size(t, 1); np.copy(x); x.itemsize; x.nbytes; x.flat[5]
 np.reshape(x, (2, -1)); np.reshape(x, (2, 6), order="F"); x.reshape(4, 3, order="F"); np.ravel(t)

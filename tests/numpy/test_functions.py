@@ -15,6 +15,7 @@ WITHOUT_ONNX = re.compile(
     r"""linalg.eig|nextafter|svd|pinv|lstsq|polyfit|matrix_rank|cond\(s\)|norm\(x, (2|"nuc")"""
 )
 STEP = 1e-6
+pytestmark = pytest.mark.filterwarnings("ignore:Arrays of 2-dimensional vectors")
 SOME_QUICK = [
     pytest.param(text, marks=[pytest.mark.slow] if k % 4 else [])
     for k, text in enumerate(EXPRESSIONS)

@@ -9,6 +9,7 @@ from irc import core, dims, dtypes
 from irc.core import Array
 from irc.core.primitive import known_sizes, sizes_tensor
 from irc.errors import ArgumentError
+from irc.nn.padding import copying_along
 from irc.onnx.importer.registry import choose, onnx_op
 from irc.onnx.importer.tensors import check_filled, dtype_for
 
@@ -185,17 +186,7 @@ def trilu(x: Array, k: Array = None, *, upper: int = 1) -> Array:
     return core.where(diagonal >= k if upper else diagonal <= k, x, core.cast(0, x.dtype))
 
 
-def _reflected(position: Array, size: Any) -> Array:
-    period = dims.maximum(2 * size - 2, 1)
-    return core.minimum(position % period, period - position % period)
-
-
-_PAD_SOURCES: dict[str, Any] = {
-    "constant": None,
-    "edge": lambda position, size: core.minimum(core.maximum(position, 0), size - 1),
-    "wrap": lambda position, size: position % size,
-    "reflect": _reflected,
-}
+_PAD_MODES = {mode: mode for mode in ("constant", "edge", "wrap", "reflect")}
 
 
 @onnx_op("Pad", since=2)
@@ -209,7 +200,7 @@ def pad(
     pads: Any = None,
     value: float = 0.0,
 ) -> Array:
-    source, along = choose(_PAD_SOURCES, mode, "mode"), core.normalize_axes(axes, x.ndim)
+    mode, along = choose(_PAD_MODES, mode, "mode"), core.normalize_axes(axes, x.ndim)
     given = core.asarray(pads) if given is None else given
     widths = [_width(given[k]) for k in range(len(given))]
     pairs = dict(
@@ -219,7 +210,7 @@ def pad(
     grown = [[dims.maximum(width, 0) for width in pair] for pair in spread]
     cuts = [[dims.maximum(-width, 0) for width in pair] for pair in spread]
     check_filled(tuple(n + sum(pair) for n, pair in zip(x.shape, grown, strict=True)), x)
-    if source is None:
+    if mode == "constant":
         fill = core.cast(value, x.dtype) if fill is None else core.reshape(fill, ())
         padded = core.pad(x, grown)
         if fill.value is None or fill.value != 0:
@@ -227,9 +218,7 @@ def pad(
         return _cropped(padded, cuts)
     x = _cropped(x, cuts)
     for axis, (before, after) in enumerate(grown):
-        if not dims.same(before + after, 0):
-            size = x.shape[axis]
-            x = core.take(x, source(core.arange(before + size + after) - before, size), axis)
+        x = copying_along(x, axis, before, after, mode)
     return x
 
 
