@@ -21,7 +21,7 @@ def write_chain(path, nodes):
 
 
 def load_seconds(path):
-    import irc.runtime.onnx_model
+    import irc.onnx.model
 
     load, start = irc.load, time.perf_counter()
     load(path)

@@ -162,8 +162,7 @@ def first_gradient(folder, name, contestant):
 
         jax.numpy.zeros(1).block_until_ready()
     else:
-        import irc.runtime.onnx_model
-
+        import irc.onnx.model
         import irc.onnx.session
 
         irc.value_and_grad, irc.compile, irc.load  # noqa: B018  # these import on first use

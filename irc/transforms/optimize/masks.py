@@ -9,7 +9,7 @@ import numpy as np
 from irc import core, dims, dtypes
 from irc.core import Tensor
 from irc.core.primitives.elementwise import MUL, SELECT, SUB
-from irc.core.primitives.fused import SOFTMAX
+from irc.core.primitives.fused import LOG_SOFTMAX, SOFTMAX
 from irc.core.primitives.reductions import MATMUL, SUM
 from irc.core.primitives.shapes import TRANSPOSE
 from irc.transforms.optimize.estimates import elements, estimate
@@ -64,6 +64,14 @@ def exp_before_choice(site: Site, x: Tensor) -> Tensor | None:
     """exp(where(c, -inf, y)) -> where(c, 0, exp(y)), which a back end can compute in one branch."""
     if (inner := operands(x, SELECT)) and filling(inner[1]) == -np.inf and site.alone(x):
         return core.where(inner[0], core.zeros_like(inner[1]), core.exp(inner[2]))
+    return None
+
+
+@rewrite(core.exp.primitive)
+def probabilities_from_logits(site: Site, x: Tensor) -> Tensor | None:
+    """exp(log_softmax(s)) -> softmax(s), if s is needed anyway: the logarithms can go at once."""
+    if (found := operands(x, LOG_SOFTMAX)) and not site.alone(found[0]):
+        return SOFTMAX(*found, **parameters(x))
     return None
 
 
@@ -158,6 +166,7 @@ MASKS = [
     above_the_upper_bound,
     one_choice,
     exp_before_choice,
+    probabilities_from_logits,
     nan_rows,
     choice_under_choice,
     row_sums_from_the_output,

@@ -34,6 +34,7 @@ CASES = {
     "by plane": (lambda x: x * planes(SCALE) + planes(SHIFT), "BatchNormalization"),
     "by column": (lambda x: SHIFT + SCALE * x, "BatchNormalization"),
     "for all": (lambda x: x * 0.5 + 0.25, "BatchNormalization"),
+    "short rows": (lambda x: x + SCALE - SHIFT, "BatchNormalization"),
     "clip": (lambda x: core.clip(x, -1.0, 0.5), "Clip"),
     "softmax": (lambda x: fused.softmax(x, 1), "Exp"),
     "log-softmax": (lambda x: fused.log_softmax(x, 1), "Exp"),

@@ -29,6 +29,7 @@ FAST_PATHS = (
     masks.mask_by_product,
     *PORTABLE_FAST_PATHS,
     fused.scale_and_shift,
+    fused.by_short_rows,
     fused.clip,
     fused.softmax_across_rows,
     loops.scan_in_place,

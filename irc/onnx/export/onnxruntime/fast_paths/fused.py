@@ -6,7 +6,7 @@ import numpy as np
 
 from irc import core, dims
 from irc.core.primitive import Primitive
-from irc.core.primitives.elementwise import ADD
+from irc.core.primitives.elementwise import ADD, SUB
 from irc.core.primitives.fused import LOG_SOFTMAX, SOFTMAX
 from irc.dims import Shape
 from irc.dtypes import FLOAT32
@@ -15,6 +15,8 @@ from irc.onnx.export.nodes import Wire
 from irc.onnx.export.onnxruntime.fast_paths.wires import LARGE, reshaped, sole_maker
 from irc.onnx.export.target import replaces
 from irc.transforms.optimize.estimates import elements
+
+_SHORT_ROW = 32  # elements
 
 
 def _varying_axes(v: Wire, shape: Shape) -> list[int] | None:
@@ -57,6 +59,19 @@ def scale_and_shift(emit: OnnxEmitter, primitive: Primitive, a: Wire, b: Wire) -
             if dims.same_shape(x.shape, product.shape) and (y := _affine(emit, x, scale, shift)):
                 return y
     return None
+
+
+@replaces(ADD, SUB, kinds="f")
+def by_short_rows(emit: OnnxEmitter, primitive: Primitive, x: Wire, row: Wire) -> Wire | None:
+    """Broadcasting starts anew for each row, which takes longer than the work on a short one."""
+    if x.dtype != FLOAT32 or not x.shape or not isinstance(x.shape[-1], int):
+        return None
+    if x.shape[-1] > _SHORT_ROW or elements(x.shape) < LARGE:
+        return None
+    if _varying_axes(row, x.shape) != [len(x.shape) - 1]:
+        return None
+    shift = emit.typed(emit("Neg", row), row.shape) if primitive is SUB else row
+    return _affine(emit, x, emit.constant(np.ones(x.shape[-1]), FLOAT32), shift)
 
 
 @replaces(core.minimum.primitive, kinds="f")
