@@ -1,5 +1,6 @@
 """A closed graph of equations, and applying it to new values."""
 
+import itertools
 from collections.abc import Callable, Sequence
 from functools import cached_property
 from typing import Any, TypeVar
@@ -99,15 +100,15 @@ def interpret(
                 learn_sizes(sizes, tensor.shape, result.shape)
 
     define(graph.inputs, args)
-    steps = zip(graph.equations, graph.results, graph.released, strict=True)
+    releases = graph.released if kept is None else itertools.repeat(())
+    steps = zip(graph.equations, graph.results, releases, strict=False)
     for equation, outputs, released in progress.tracked(
         steps, len(graph.equations), "transforming"
     ):
         inputs = [values[x] if x.value is None else lift(x) for x in equation.inputs]
         define(outputs, step(equation, inputs, params_with(equation, sizes)))
-        if kept is None:
-            for tensor in released:
-                del values[tensor]
+        for tensor in released:
+            del values[tensor]
     return [values[x] if x.value is None else lift(x) for x in graph.outputs]
 
 

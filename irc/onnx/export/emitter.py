@@ -236,11 +236,12 @@ class OnnxEmitter:
         def read(x: Tensor) -> Wire:
             return wires[x] if x.value is None else self.constant(x.value, x.dtype)
 
-        for equation in progress.tracked(graph.equations, len(graph.equations), "lowering"):
+        steps = zip(graph.equations, graph.results, strict=True)
+        for equation, outputs in progress.tracked(steps, len(graph.equations), "lowering"):
             primitive = equation.primitive
             result = self._apply(primitive, list(map(read, equation.inputs)), equation.params)
             results = result if primitive.multiple else [result]
-            for x, wire in zip(equation.outputs, results, strict=True):
+            for x, wire in zip(outputs, results, strict=True):
                 assert wire.dtype == x.dtype, f"{primitive} lowers to {wire.dtype}, not {x.dtype}"
                 wires[x] = self.typed(wire, x.shape)
                 self.readers[wire.key] += uses[x]

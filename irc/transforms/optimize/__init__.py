@@ -19,7 +19,7 @@ _FOR_SPEED = [*REGROUPINGS, *FACTORS, *MASKS]
 def optimize(graph: Graph) -> Graph:
     """An equivalent graph of primitives alone, with the same inputs, that computes nothing twice
     and nothing that its outputs do not need."""
-    return prune(Rewriter(IDENTITIES).transform(graph))
+    return prune(Rewriter(IDENTITIES, counts_readers=False).transform(graph))
 
 
 def tune(graph: Graph) -> Graph:

@@ -65,8 +65,9 @@ def reader_counts(graph: Graph) -> Counter[Tensor]:
 
 
 class Rewriter(Simplifier):
-    def __init__(self, rewrites: Iterable[Rewrite]) -> None:
+    def __init__(self, rewrites: Iterable[Rewrite], *, counts_readers: bool = True) -> None:
         super().__init__()
+        self._counts_readers = counts_readers
         self._rewrites: dict[Primitive | None, list[Callable[..., Any]]] = defaultdict(list)
         for primitives, function in rewrites:
             for primitive in primitives:
@@ -75,6 +76,8 @@ class Rewriter(Simplifier):
         self._current: Counter[Tensor] = Counter()
 
     def run(self, graph: Graph, args: Any) -> list[Tensor]:
+        if not self._counts_readers:
+            return super().run(graph, args)
         outer, self._current = self._current, reader_counts(graph)
         self._uses.update(args)  # a region does not remove what was made outside it
         try:
@@ -84,6 +87,8 @@ class Rewriter(Simplifier):
 
     def copy(self, equation: Equation, inputs: list[Tensor], params: Any) -> list[Tensor]:
         results = super().copy(equation, inputs, params)
+        if not self._counts_readers:
+            return results
         for old, new in zip(equation.outputs, results, strict=True):
             # An equation that vanishes hands its own use of the operand to its readers.
             vanishes = id(new) in map(id, inputs)

@@ -57,13 +57,21 @@ def _equation_key(primitive: Primitive, inputs: Sequence[Tensor], params: Any) -
     return (primitive, *map(id, inputs), *params, *map(value_key, params.values()))
 
 
+# A key holds addresses, so its operands and parameters must live as long as it does. Most entries
+# are a tensor alone, whose own equation holds them.
+_Entry = Tensor | tuple[list[Tensor], Any]
+
+
+def _results_in(entry: _Entry) -> list[Tensor]:
+    return [entry] if isinstance(entry, Tensor) else entry[0]
+
+
 class Simplifier:
     """It is the `Walker` of higher-order primitives."""
 
     def __init__(self) -> None:
         self._constants: dict[Hashable, Tensor] = {}
-        # The parameters stay in the table, because their keys may hold addresses.
-        self._known: list[dict[Hashable, tuple[list[Tensor], Any]]] = [{}]
+        self._known: list[dict[Hashable, _Entry]] = [{}]
 
     def transform(self, graph: Graph) -> Graph:
         with Scope(detached=True) as scope:
@@ -71,7 +79,8 @@ class Simplifier:
             return scope.close(inputs, self.run(graph, inputs))[0]
 
     def run(self, graph: Graph, args: Sequence[Tensor]) -> list[Tensor]:
-        return interpret(graph, args, self.copy, self._constant)
+        # The table keeps every result anyway, so there is no use in working out when to drop one.
+        return interpret(graph, args, self.copy, self._constant, kept={})
 
     def pack(self, x: Tensor) -> Tensor:
         """The form in which a value enters or leaves a branch or a loop's body."""
@@ -110,7 +119,7 @@ class Simplifier:
         key = _equation_key(primitive, inputs, params)
         for table in self._known:
             if key in table:
-                return table[key][0]
+                return _results_in(table[key])
         scope = Scope()
         if isinstance(primitive, HigherOrder):
             results = primitive.walk(self, inputs, params)
@@ -120,7 +129,7 @@ class Simplifier:
             results = list(equation.outputs)
         elif _keeps_its_type(equation, inputs):
             y = equation.repeated(tuple(inputs))
-            self._known[-1][key] = [y], None
+            self._known[-1][key] = y
             return [y]
         else:
             results = primitive.apply(inputs, params)
@@ -132,7 +141,7 @@ class Simplifier:
     def existing(self, primitive: Primitive, *inputs: Tensor, **params: Any) -> Tensor | None:
         """The result of this equation, if it has been visited already."""
         key = _equation_key(primitive, inputs, params)
-        return next((table[key][0][0] for table in self._known if key in table), None)
+        return next((_results_in(table[key])[0] for table in self._known if key in table), None)
 
     def _rewritten(self, primitive: Primitive, inputs: list[Tensor], params: Any) -> Any:
         if _are_known(inputs) and not _has_sizes(params):
