@@ -1,11 +1,14 @@
-"""The precision that operators compute in: half precision is widened, and rounded once."""
+"""The precision that operators compute in: half precision is widened, and rounded once.
+
+`dtypes.accumulator` alone says which dtypes are too narrow, and `core.widen` applies it.
+"""
 
 import functools
 from collections.abc import Callable
 from typing import Any
 
 from irc import core, dtypes
-from irc.core import Array
+from irc.core import Array, Tensor
 from irc.errors import ArgumentError
 from irc.nn.checks import as_float
 from irc.support import tree
@@ -39,7 +42,7 @@ def on_reals(function: Callable[..., Any]) -> Any:
     return wrapper
 
 
-def floating(x: Array) -> Array:
+def floating(x: Array) -> Tensor:
     """In a dtype fit for interpolating: float64 stays, and any other real one becomes float32."""
     x = core.asarray(x)
     if dtypes.kind(x.dtype) not in "iuf":
@@ -47,6 +50,6 @@ def floating(x: Array) -> Array:
     return x if x.dtype == "float64" else core.cast(x, "float32")
 
 
-def like(result: Array, x: Array) -> Array:
+def like(result: Tensor, x: Tensor) -> Tensor:
     """The result in x's dtype, if that is a floating one."""
     return core.cast(result, x.dtype) if dtypes.is_float(x.dtype) else result

@@ -9,55 +9,55 @@ import math
 from typing import Any
 
 from irc import core, dims
-from irc.core import Array
+from irc.core import Tensor
 from irc.nn.checks import checked, shaped, single
 from irc.ops.attributes import non_negative, within
 from irc.ops.base import operator
 
 _STATISTICS: dict[str, Any] = {"epsilon": within(0), "freeze_bn": non_negative}
-Arrays = tuple[Array, ...]
+Tensors = tuple[Tensor, ...]
 
 
 class _Channels:
     """An array, no narrower than float32, with what lines up vectors with its channel axis."""
 
-    def __init__(self, x: Array, axis: int = 1) -> None:
+    def __init__(self, x: Tensor, axis: int = 1) -> None:
         x = checked(x, "x", min_rank=1, kinds="f")
         self.dtype, self.x = x.dtype, core.widen(x)
         self.axis = core.normalize_axis(axis, x.ndim)
         self.others = [k for k in range(x.ndim) if k != self.axis]
         self.count = math.prod(x.shape[k] for k in self.others)
 
-    def vectors(self, **named: Array) -> list[Array]:
+    def vectors(self, **named: Tensor) -> list[Tensor]:
         shape = (self.x.shape[self.axis],)
         return [core.cast(shaped(v, shape, name), self.x.dtype) for name, v in named.items()]
 
-    def spread(self, vector: Array) -> Array:
+    def spread(self, vector: Tensor) -> Tensor:
         return core.expand_dims(vector, self.others)
 
-    def total(self, values: Array) -> Array:
+    def total(self, values: Tensor) -> Tensor:
         return core.reduce_sum(values, self.others)
 
-    def narrowed(self, *results: Array) -> Arrays:
+    def narrowed(self, *results: Tensor) -> Tensors:
         return tuple(core.cast(result, self.dtype) for result in results)
 
 
-def _is_live(global_step: Array, freeze_bn: int) -> Array:
+def _is_live(global_step: Tensor, freeze_bn: int) -> Tensor:
     return single(global_step, "global_step") < freeze_bn
 
 
 @operator("BatchNormFold", momentum=within(0, 1), **_STATISTICS)
 def batch_norm_fold(
-    x: Array,
-    mean: Array,
-    variance: Array,
-    global_step: Array,
+    x: Tensor,
+    mean: Tensor,
+    variance: Tensor,
+    global_step: Tensor,
     *,
     momentum: float = 0.9,
     epsilon: float = 1e-5,
     is_training: bool = True,
     freeze_bn: int = 0,
-) -> Arrays:
+) -> Tensors:
     """The batch's mean and deviation (0 and 1 if frozen or not training), and the running ones."""
     data, live = _Channels(x), _is_live(global_step, freeze_bn) & is_training
     mean, variance = data.vectors(mean=mean, variance=variance)
@@ -71,16 +71,16 @@ def batch_norm_fold(
 
 @operator("BatchNormFoldGradD", **_STATISTICS)
 def batch_norm_fold_grad_d(
-    d_mean: Array,
-    d_std: Array,
-    x: Array,
-    batch_mean: Array,
-    batch_std: Array,
+    d_mean: Tensor,
+    d_std: Tensor,
+    x: Tensor,
+    batch_mean: Tensor,
+    batch_std: Tensor,
     *,
     epsilon: float = 1e-5,
     is_training: bool = True,
     freeze_bn: int = 0,
-) -> Array:
+) -> Tensor:
     """The gradient for x of the batch's mean and deviation."""
     data = _Channels(x)
     vectors = data.vectors(d_mean=d_mean, d_std=d_std, batch_mean=batch_mean, batch_std=batch_std)
@@ -90,17 +90,17 @@ def batch_norm_fold_grad_d(
 
 @operator("BatchNormFoldGrad", **_STATISTICS)
 def batch_norm_fold_grad(
-    d_mean: Array,
-    d_std: Array,
-    x: Array,
-    batch_mean: Array,
-    batch_std: Array,
-    global_step: Array,
+    d_mean: Tensor,
+    d_std: Tensor,
+    x: Tensor,
+    batch_mean: Tensor,
+    batch_std: Tensor,
+    global_step: Tensor,
     *,
     epsilon: float = 1e-5,
     is_training: bool = True,
     freeze_bn: int = 0,
-) -> Array:
+) -> Tensor:
     """The gradient of BatchNormFold for x."""
     dx = batch_norm_fold_grad_d(d_mean, d_std, x, batch_mean, batch_std)
     return core.where(_is_live(global_step, freeze_bn) & is_training, dx, 0)
@@ -108,17 +108,17 @@ def batch_norm_fold_grad(
 
 @operator("BatchNormFoldD", momentum=within(0, 1), **_STATISTICS)
 def batch_norm_fold_d(
-    x: Array,
-    x_sum: Array,
-    x_square_sum: Array,
-    mean: Array,
-    variance: Array,
+    x: Tensor,
+    x_sum: Tensor,
+    x_square_sum: Tensor,
+    mean: Tensor,
+    variance: Tensor,
     *,
     momentum: float = 0.9,
     epsilon: float = 1e-5,
     is_training: bool = True,
     freeze_bn: int = 0,
-) -> Arrays:
+) -> Tensors:
     """x, BatchNormFold's four results from the sums of x and x², and the new mean and variance.
 
     These keep `momentum` of the old ones, and take the rest from the batch, its variance unbiased.
@@ -143,21 +143,21 @@ def batch_norm_fold_d(
     )
 
 
-def _in_use(live: Array, batch: list[Array], running: list[Array]) -> list[Array]:
+def _in_use(live: Tensor, batch: list[Tensor], running: list[Tensor]) -> list[Tensor]:
     return [core.where(live, a, b) for a, b in zip(batch, running, strict=True)]
 
 
 @operator("BatchNormFold2D", freeze_bn=non_negative)
 def batch_norm_fold2_d(
-    x: Array,
-    beta: Array,
-    gamma: Array,
-    batch_std: Array,
-    batch_mean: Array,
-    running_std: Array,
+    x: Tensor,
+    beta: Tensor,
+    gamma: Tensor,
+    batch_std: Tensor,
+    batch_mean: Tensor,
+    running_std: Tensor,
     *,
     freeze_bn: int = 0,
-) -> Array:
+) -> Tensor:
     """(x * running_std - gamma * batch_mean) / batch_std + beta."""
     data = _Channels(x)
     beta, gamma, std, mean, running_std = data.vectors(
@@ -169,17 +169,17 @@ def batch_norm_fold2_d(
 
 @operator("BatchNormFold2", freeze_bn=non_negative)
 def batch_norm_fold2(
-    x: Array,
-    beta: Array,
-    gamma: Array,
-    batch_std: Array,
-    batch_mean: Array,
-    running_std: Array,
-    running_mean: Array,
-    global_step: Array,
+    x: Tensor,
+    beta: Tensor,
+    gamma: Tensor,
+    batch_std: Tensor,
+    batch_mean: Tensor,
+    running_std: Tensor,
+    running_mean: Tensor,
+    global_step: Tensor,
     *,
     freeze_bn: int = 0,
-) -> Array:
+) -> Tensor:
     """BatchNormFold2D, with the running statistics in place of the batch's once frozen."""
     data = _Channels(x)
     running_std = core.widen(running_std)  # the gradients of its two uses cancel
@@ -190,7 +190,7 @@ def batch_norm_fold2(
 
 
 @operator("BatchNormFold2GradReduce", freeze_bn=int)
-def batch_norm_fold2_grad_reduce(dout: Array, x: Array, *, freeze_bn: int = 0) -> Arrays:
+def batch_norm_fold2_grad_reduce(dout: Tensor, x: Tensor, *, freeze_bn: int = 0) -> Tensors:
     """The sums of dout and of dout * x for each channel."""
     data = _Channels(shaped(dout, core.shape(x), "dout"))
     return data.narrowed(data.total(data.x), data.total(data.x * x))
@@ -198,16 +198,16 @@ def batch_norm_fold2_grad_reduce(dout: Array, x: Array, *, freeze_bn: int = 0) -
 
 @operator("BatchNormFold2GradD", freeze_bn=int)
 def batch_norm_fold2_grad_d(
-    dout: Array,
-    dout_sum: Array,
-    dout_x_sum: Array,
-    gamma: Array,
-    batch_std: Array,
-    batch_mean: Array,
-    running_std: Array,
+    dout: Tensor,
+    dout_sum: Tensor,
+    dout_x_sum: Tensor,
+    gamma: Tensor,
+    batch_std: Tensor,
+    batch_mean: Tensor,
+    running_std: Tensor,
     *,
     freeze_bn: int = 0,
-) -> Arrays:
+) -> Tensors:
     """The gradients of BatchNormFold2D for batch_std, batch_mean, gamma and x."""
     data = _Channels(dout)
     total, moment, gamma = data.vectors(dout_sum=dout_sum, dout_x_sum=dout_x_sum, gamma=gamma)
@@ -221,17 +221,17 @@ def batch_norm_fold2_grad_d(
 
 @operator("BatchNormFold2Grad", freeze_bn=non_negative)
 def batch_norm_fold2_grad(
-    dout: Array,
-    x: Array,
-    gamma: Array,
-    batch_std: Array,
-    batch_mean: Array,
-    running_std: Array,
-    running_mean: Array,
-    global_step: Array,
+    dout: Tensor,
+    x: Tensor,
+    gamma: Tensor,
+    batch_std: Tensor,
+    batch_mean: Tensor,
+    running_std: Tensor,
+    running_mean: Tensor,
+    global_step: Tensor,
     *,
     freeze_bn: int = 0,
-) -> Arrays:
+) -> Tensors:
     """The gradients of BatchNormFold2 for batch_std, batch_mean, beta, gamma and x."""
     data, live = _Channels(dout), _is_live(global_step, freeze_bn)
     batch = data.vectors(batch_std=batch_std, batch_mean=batch_mean)
@@ -247,8 +247,8 @@ def batch_norm_fold2_grad(
 
 @operator("CorrectionMul")
 def correction_mul(
-    x: Array, batch_std: Array, running_std: Array, *, channel_axis: int = 0
-) -> Array:
+    x: Tensor, batch_std: Tensor, running_std: Tensor, *, channel_axis: int = 0
+) -> Tensor:
     """x * batch_std / running_std for each channel."""
     data = _Channels(x, channel_axis)
     batch_std, running_std = data.vectors(batch_std=batch_std, running_std=running_std)
@@ -257,8 +257,8 @@ def correction_mul(
 
 @operator("CorrectionMulGrad")
 def correction_mul_grad(
-    dout: Array, x: Array, batch_std: Array, running_std: Array, *, channel_axis: int = 0
-) -> Arrays:
+    dout: Tensor, x: Tensor, batch_std: Tensor, running_std: Tensor, *, channel_axis: int = 0
+) -> Tensors:
     """The gradients of CorrectionMul for x and batch_std."""
     data = _Channels(shaped(dout, core.shape(x), "dout"), channel_axis)
     dx = correction_mul(dout, batch_std, running_std, channel_axis=channel_axis)
@@ -266,7 +266,7 @@ def correction_mul_grad(
 
 
 @operator("CorrectionMulGradReduce")
-def correction_mul_grad_reduce(products: Array, *, channel_axis: int = 0) -> Array:
+def correction_mul_grad_reduce(products: Tensor, *, channel_axis: int = 0) -> Tensor:
     """The sum for each channel. A vector is taken to be summed already."""
     data = _Channels(products, channel_axis if core.rank(products) > 1 else 0)
     return core.cast(data.total(data.x), data.dtype)

@@ -1,6 +1,6 @@
 """Optimizer steps as pure functions: each returns the new weights, then its new state.
 
-Rates and decays are single numbers. float16 is computed in float32.
+Rates and decays are single numbers. Half precision is computed in float32.
 """
 
 from irc import core
