@@ -17,7 +17,7 @@ WITHOUT_ONNX = re.compile(
 STEP = 1e-6
 pytestmark = pytest.mark.filterwarnings("ignore:Arrays of 2-dimensional vectors")
 SOME_QUICK = [
-    pytest.param(text, marks=[pytest.mark.slow] if k % 4 else [])
+    pytest.param(text, marks=[pytest.mark.slow] if k % 8 else [])
     for k, text in enumerate(EXPRESSIONS)
 ]
 
