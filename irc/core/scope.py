@@ -45,10 +45,10 @@ class Scope:
         self._start = next_serial()
 
     @classmethod
-    def since(cls, tensors: Iterable[Tensor]) -> Self:
-        """All that was recorded after the oldest of these tensors."""
+    def since(cls, items: Iterable[Tensor | Equation]) -> Self:
+        """All that was recorded after the oldest of these."""
         scope = cls()
-        scope._start = min(map(_serial, tensors), default=scope._start)
+        scope._start = min(map(_serial, items), default=scope._start)
         return scope
 
     @classmethod

@@ -91,7 +91,7 @@ def _compile(unit: Unit, function: Function) -> Graph:
 
 
 def _finish(unit: Unit, entry: Graph) -> Module:
-    may_raise = unit.raises or not unit.for_file  # a host function may raise too
+    may_raise = unit.raises or not unit.library  # host functions and collectives count too
     effects = (raising_nodes(unit.graphs) if may_raise else set()) | unit.statements
     for graph in unit.graphs if effects else ():
         keep_effects(graph, [node for node in graph.nodes if node in effects])

@@ -70,7 +70,7 @@ class Map:
     `reverse` changes only the order of evaluation.
     """
 
-    ir_source = staticmethod(_map)  # on the class, it makes an instance
+    ir_source: Function = staticmethod(_map)  # on the class, it makes an instance
 
     def __init__(self, ops: Function | None = None, reverse: bool = False) -> None:
         self.ir_source = type(self).ir_source(ops, reverse)
@@ -221,7 +221,7 @@ class GradOperation:
     with `sens_param` a last extra argument.
     """
 
-    ir_source = staticmethod(_grad_operation)
+    ir_source: Function = staticmethod(_grad_operation)
 
     def __init__(
         self, get_all: bool = False, get_by_list: bool = False, sens_param: bool = False

@@ -4,7 +4,7 @@ from collections.abc import Hashable, Iterator
 from itertools import count
 from typing import Any
 
-from irc.ir.effects import keep_effects, raising_nodes
+from irc.ir.effects import is_collective, keep_effects, raising_nodes
 from irc.ir.nodes import Apply, Builtin, Const, Graph, Host, Module, Node, constant_key
 from irc.ir.scopes import builtin_of
 from irc.passes.sweep import graphs_of, live_nodes, sweep
@@ -20,11 +20,11 @@ def dce(module: Module) -> bool:
 
 
 def cse(module: Module) -> bool:
-    """Within one graph, equal applications become one. A host function may not be pure."""
+    """Within one graph, equal applications become one, but for collectives and host functions."""
     seen: dict[Hashable, Apply] = {}
 
     def visit(graph: Graph, node: Apply) -> Node | None:
-        if type(node.callee) is Const and type(node.callee.value) is Host:
+        if is_collective(node) or (type(node.callee) is Const and type(node.callee.value) is Host):
             return None
         key = [_key(n.value) if type(n) is Const else n for n in (node.callee, *node.args)]
         first = seen.setdefault((graph, *key), node)

@@ -261,7 +261,7 @@ class custom_vjp:
         # The forward function may call this one. That call runs it only for a higher derivative.
         token = differentiating.set(False)
         try:
-            pair = self._both()[0](*args)
+            pair = user_code.call(self._both()[0], *args)
         finally:
             differentiating.reset(token)
         if not isinstance(pair, tuple | list) or len(pair) != 2:
@@ -276,9 +276,8 @@ class custom_vjp:
             raise ArgumentError(
                 f"nondiff_argnums is {self._fixed}, but {self.name} has {len(args)} arguments"
             )
-        found = user_code.call(
-            self._both()[1], *(args[k] for k in self._fixed), residuals, cotangent
-        )
+        fixed = [args[k] for k in self._fixed]
+        found = user_code.call(self._both()[1], *fixed, residuals, cotangent)
         count = len(args) - len(self._fixed)
         if not isinstance(found, tuple | list) or len(found) != count:
             raise GradientError(

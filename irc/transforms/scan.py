@@ -60,7 +60,8 @@ def _length(xs: list[Tensor], length: int | None) -> Size:
 
 def _scan(f: Step, init: Any, xs: Any, length: int | None, reverse: bool) -> tuple[Any, Any]:
     start, rows = _arrays(init, "init"), _arrays(xs, "xs")
-    structure, last_y = tree.flatten(init)[1], []
+    structure = tree.flatten(init)[1]
+    last_y: list[Any] = []
 
     def step(carry: list[Tensor], row: list[Tensor]) -> tuple[list[Tensor], list[Tensor]]:
         result = user_code.call(f, tree.filled(init, carry), tree.filled(xs, row))

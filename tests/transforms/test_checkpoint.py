@@ -7,6 +7,7 @@ import pytest
 
 import irc
 from irc import Spec
+from irc import ops as P
 from irc.runtime.staging import stage
 from irc.transforms.optimize import tune
 
@@ -41,6 +42,13 @@ TRANSFORMS = {
 def test_derivatives_are_the_same(run, normal, name):
     args, transform = (normal(2, 2), normal(3, 2)), TRANSFORMS[name]
     np.testing.assert_allclose(run(transform(CHECKPOINTED), *args), transform(PLAIN)(*args), 1e-9)
+
+
+def test_the_second_run_draws_the_same_numbers(run):
+    dropped = irc.checkpoint(lambda x: P.Dropout(0.5)(x * x)[0])
+    (_, y), gradient = run(irc.value_and_grad(lambda x: ((y := dropped(x)).sum(), y), 0, True), np.ones(64))
+    np.testing.assert_array_equal(gradient, 2 * y)
+    assert set(y) == {0, 2}
 
 
 def count_tanh(f):

@@ -6,9 +6,11 @@ import numpy as np
 import pytest
 
 import irc
+from irc import core
 from irc import functional as F
 from irc import ops as P
 from irc.errors import GradientError
+from tests.paths import DATA
 
 X = np.array([0.5, -1.0, 2.0])
 
@@ -145,3 +147,23 @@ def test_a_registered_rule_applies_without_an_export(monkeypatch, run):
         return (42 * dout,)
 
     assert run(irc.grad(lambda x: P.Softsign()(x).sum()), X).tolist() == [42] * 3
+
+
+def saved_once(x):
+    """The file in tests/data holds this function, saved for float64[n]."""
+    return irc.checkpoint(loss)(core.barrier(x)[0]) + in_a_loop(x)
+
+
+def test_a_file_that_was_saved_earlier():
+    loaded = irc.load(DATA / "mindir" / "transforms.mindir")
+    np.testing.assert_allclose(loaded(X), saved_once(X))
+    np.testing.assert_allclose(irc.grad(loaded)(X), 12 * np.cos(X))
+
+
+@pytest.mark.parametrize(("name", "portable"), [("f.onnx", False), ("f.mindir", True)])
+def test_other_formats_keep_a_gradient_or_the_function_alone(tmp_path, name, portable):
+    f = irc.checkpoint(loss)
+    irc.save(irc.grad(f), tmp_path / name, X, portable=portable)
+    np.testing.assert_allclose(irc.load(tmp_path / name)(X), 6 * np.cos(X))
+    irc.save(f, tmp_path / name, X, portable=portable)
+    np.testing.assert_allclose(irc.grad(irc.load(tmp_path / name))(X), 2 * np.cos(X))

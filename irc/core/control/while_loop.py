@@ -68,7 +68,7 @@ def while_loop(
         head, ys = [truth(again), *new], list(map(asarray, given))
         body, captures = scope.close(state, [*head, *ys])
     operands, rows = [go, *carry, *captures], loops.row_shapes(ys, scope)
-    params: dict[str, Any] = {"carried": len(carry), "padded": padded or not ys}
+    params: Params = {"carried": len(carry), "padded": padded or not ys}
     if loops.are_known(operands, rows) and scope.may_run(body):
         arrays = WHILE.run([x.concrete() for x in operands], params | {"body": body, "rows": rows})
         results = list(map(asarray, arrays))

@@ -1,6 +1,7 @@
 """Batch normalization by the statistics of all the processes' batches together."""
 
 import math
+from typing import Any
 
 from irc import core
 from irc.core import Tensor
@@ -14,7 +15,7 @@ from irc.ops.attributes import positive, within
 from irc.ops.base import operator
 from irc.ops.collectives.groups import all_reduce, as_group
 
-_ATTRIBUTES = {"epsilon": within(0), "group": as_group, "device_num": positive}
+_ATTRIBUTES: dict[str, Any] = {"epsilon": within(0), "group": as_group, "device_num": positive}
 
 
 def _totals(values: list[Tensor], group: Group) -> tuple[list[Tensor], Tensor]:

@@ -108,7 +108,7 @@ def broadcast(xs: Sequence[Tensor] | Tensor, *, root_rank: int, group: Group = W
     def one(x: Tensor) -> Tensor:
         return primitives.BROADCAST(core.asarray(x), root_rank=root_rank, **within(group))
 
-    return tuple([one(x) for x in xs]) if isinstance(xs, tuple | list) else one(xs)
+    return tuple([one(x) for x in xs]) if isinstance(xs, tuple | list) else one(core.asarray(xs))
 
 
 def _block(x: Tensor, dev_mat: Sequence[int], tensor_map: Sequence[int]) -> tuple[Shape, Shape]:

@@ -1,6 +1,7 @@
 """Messages between pairs of processes. The rank -1 takes nothing, and sends zeros."""
 
 from collections.abc import Sequence
+from typing import Any
 
 from irc import core, dims
 from irc.core import Tensor
@@ -21,7 +22,7 @@ Strip = tuple[int, Shape, Shape]  # the other rank, the start and the shape
 _TAG = attributes.within(0, primitives.LARGEST_TAG, attributes.integer)
 _RANK = attributes.within(NOBODY, kind=attributes.integer)
 _RANKS = attributes.ints(least=NOBODY)
-_GROUPS = {"group": as_group, "group_back": as_group}
+_GROUPS: dict[str, Any] = {"group": as_group, "group_back": as_group}
 
 
 def _shape(value: object) -> Shape:
@@ -122,7 +123,7 @@ def neighbor_exchange(
 _DIRECTIONS = ((-1, 0), (-1, 1), (0, 1), (1, 1), (1, 0), (1, -1), (0, -1), (-1, -1))
 # What is sent upwards arrives from below, so this order pairs the messages between two ranks.
 _ARRIVALS = (4, 5, 6, 7, 0, 1, 2, 3)
-_HALO_ATTRIBUTES = {
+_HALO_ATTRIBUTES: dict[str, Any] = {
     "send_rank_ids": attributes.ints(8, NOBODY),
     "send_lens": attributes.ints(4, 0),
     "recv_rank_ids": attributes.ints(8, NOBODY),

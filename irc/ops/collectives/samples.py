@@ -7,7 +7,7 @@ from irc.ops.cases import Case, case, distinct, each, normal, positive
 _REDUCED = [case(distinct(2, 3), op=op) for op in ("sum", "max", "min", "prod")]
 _PERIODIC = {"send_rank_ids": (0,) * 8, "recv_rank_ids": (0,) * 8, "data_format": "NCHW"}
 _VERTICAL = (0, -1, -1, -1, 0, -1, -1, -1)
-_AVERAGED = {"dev_num": 2, "mean_flag": True}
+_AVERAGED: dict[str, object] = {"dev_num": 2, "mean_flag": True}
 _WAYS_BACK: list[dict[str, object]] = [{}, {"group_back": (0,)}]
 _CHANNELS = normal(3), normal(3), normal(3), positive(3)
 
@@ -65,7 +65,7 @@ SAMPLES = {
     "_MirrorOperator": [case(normal(2, 3)), case(normal(2), **_AVERAGED)],
     "_MirrorMiniStepOperator": _accumulating({}, {"do_mirror": True, **_AVERAGED}),
     "_MirrorMicroStepOperator": _accumulating({}, _AVERAGED),
-    "_VirtualDiv": [case(normal(2, 3), divisor=4), case((normal(2), np.int32([1])))],
+    "_VirtualDiv": [case(normal(2, 3), divisor=4), case((normal(2), np.ones(1, "int32")))],
     **each("_VirtualAdd _VirtualAccuGrad", _accumulating({})),
     "_VirtualAssignAdd": _accumulating({}, {"group": (0,)}),
     "_VirtualPipelineEnd": [case(normal(2, 3))],

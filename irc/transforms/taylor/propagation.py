@@ -252,7 +252,7 @@ def _callee_key(callee: Any) -> Hashable:
         return callee
     op, arguments = callee.operator, callee.arguments
     settings = op.attributes, op.stream, arguments.leaves, arguments.slots
-    return type(op), arguments.structure, value_key(settings)
+    return op.name, arguments.structure, value_key(settings)
 
 
 def _cofactors_by_inverse(x: Tensor) -> list[Tensor]:

@@ -50,23 +50,23 @@ def _quotient(apply: Apply, xs: Sequence[Series], y: Series, k: int) -> Term:
     return apply(-rest if a[k] is None else a.dense(k) - rest, b.primal)
 
 
-_LINEAR: list[Any] = [
-    *(f.primitive for f in (ew.negative, ew.add, ew.subtract)),  # type: ignore[attr-defined]
+_LINEAR: list[Primitive] = [
+    *(ew.NEG, ew.ADD, ew.SUB),
     *(ew.SELECT, CAST, fourier.DFT, pooling.SUM_POOL),
     *(shapes.RESHAPE, shapes.TRANSPOSE, shapes.BROADCAST, shapes.FLIP),
     *(shapes.SLICE, shapes.PAD, shapes.CONCAT),
     *(indexing.TAKE, indexing.TAKE_ALONG, indexing.INDEX_ADD),
     *(reductions.SUM, reductions.SUM_TO, reductions.CUMSUM),
 ]
-_BILINEAR: list[Any] = [
-    ew.multiply.primitive,  # type: ignore[attr-defined]
+_BILINEAR: list[Primitive] = [
+    ew.multiply.primitive,
     reductions.MATMUL,
     *(convolution.CONV, convolution.CONV_INPUT, convolution.CONV_WEIGHT),
 ]
 _RECURRENCES: dict[Primitive, Recurrence] = {
     **dict.fromkeys(_LINEAR, _linear),
     **dict.fromkeys(_BILINEAR, _bilinear),
-    ew.divide.primitive: _quotient,  # type: ignore[attr-defined]
+    ew.divide.primitive: _quotient,
 }
 
 

@@ -12,6 +12,12 @@ import pytest
 import irc
 from irc import distributed
 from irc import ops as P
+from irc.frontend.compiler import compile_function
+from irc.ir.effects import COLLECTIVES
+from irc.ops.collectives.samples import SAMPLES
+from irc.passes import optimize
+from irc.runtime.program import Untyped
+from irc.runtime.staging import stage
 
 WORKER = Path(__file__).with_name("worker.py")
 X = np.array([1.0, 2.0])
@@ -45,6 +51,27 @@ def test_a_saved_program_keeps_its_unread_messages(tmp_path):
 
     irc.save(f, tmp_path / "f.mindir", X)
     np.testing.assert_equal(irc.value_and_grad(irc.load(tmp_path / "f.mindir"))(X), (2, 2 * X - 1))
+
+
+def test_compiled_code_neither_merges_nor_drops_a_message():
+    def f(x):
+        for k in range(3):
+            _sent = P.Send(0, 0)(x + k)
+        receive = P.Receive(sr_tag=0, src_rank=0, shape=(2,), dtype="float64")
+        first, _second, third = receive(), receive(), receive()
+        return third - first
+
+    module = optimize(compile_function(f))
+    assert Untyped(module, "f")(X).tolist() == irc.function(f)(X).tolist() == [2, 2]
+
+
+def test_the_generic_ir_knows_which_operators_communicate():
+    def communicates(name):
+        sample = SAMPLES[name][0]
+        op = getattr(P, name)(**sample.attributes)
+        return stage(lambda: op(*sample.arguments())).graph.effect.is_kept
+
+    assert set(filter(communicates, SAMPLES)) == COLLECTIVES
 
 
 @pytest.mark.parametrize(
