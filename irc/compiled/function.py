@@ -16,6 +16,7 @@ from irc.compiled import memory
 from irc.compiled.runners import BACKENDS, Runner, runner
 from irc.core import asarray, is_array, repeats
 from irc.core.graph import Graph
+from irc.core.scope import is_tracing
 from irc.core.spec import Spec
 from irc.core.staged import Staged
 from irc.core.tensor import NDArray, Tensor
@@ -110,6 +111,7 @@ class _Specialization:
     run: Runner
     weights: list[NDArray]
     draws: bool
+    communicates: bool
     outer_state: OuterState
     held: list[Any]  # a key may hold the addresses of these, which nothing else may take over
     size: int
@@ -144,6 +146,8 @@ class Compiled:
         if found is None or found.outer_state.changed():
             found = self._specialize(key, args, kwargs)
         found.last_use = call = next(self._calls)
+        if found.communicates and is_tracing():  # its messages must take their turn in that graph
+            return self._f(*args, **kwargs)
         if found.draws:
             if repeats.enclosing():  # that graph must not keep the numbers of this one call
                 return self._f(*args, **kwargs)
@@ -221,7 +225,7 @@ class Compiled:
         run = self._build(staged, keeps_buffers=keeps_buffers)
         size = memory.own_bytes(graph) + (buffers if keeps_buffers else 0)
         staged = replace(staged, graph=Graph([], [], []))
-        return _Specialization(staged, run, weights, draws, outer_state, held, size)
+        return _Specialization(staged, run, weights, draws, graph.effect.is_kept, outer_state, held, size)
 
 
 def compile(

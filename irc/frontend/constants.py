@@ -58,7 +58,9 @@ _NUMPY_TO_F = {
     "take_along_axis": "take_along",
 }
 _FUNCTION = Builtin("core.function")
-_TRANSFORMS = ("grad", "value_and_grad", "vjp", "jvp", "vmap", "jacobian", "hessian")
+_TRANSFORMS = (
+    "grad value_and_grad vjp jvp vmap jacobian hessian scan checkpoint jet derivative".split()
+)
 
 
 def ir_constant(value: Any) -> Any:
@@ -72,7 +74,8 @@ def ir_constant(value: Any) -> Any:
         return constant
     if isinstance(value, type | BuiltinFunctionType):
         return _KNOWN.get(value)
-    if getattr(value, "__name__", None) in _TRANSFORMS and _package(value) == "irc":
+    is_transform = str(getattr(value, "__module__", "")).startswith("irc.transforms.")
+    if is_transform and getattr(value, "__name__", None) in _TRANSFORMS:
         return Host(value)
     return None
 

@@ -14,6 +14,7 @@ from irc.core.scope import Scope, is_tracing
 from irc.core.tensor import Equation, Tensor
 from irc.dims import Dim, Size
 from irc.errors import ArgumentError
+from irc.ir.nodes import Host
 from irc.support import tree
 
 Function = Callable[..., Any]
@@ -74,4 +75,5 @@ def checkpoint(f: Function) -> Function:
         outer = dict(zip(map(id, outputs), results, strict=True))
         return tree.unflatten(structure, (outer.get(id(x), x) for x in leaves))
 
+    vars(checkpointed)["ir_constant"] = Host(checkpointed)  # compiled code calls it as it is
     return checkpointed

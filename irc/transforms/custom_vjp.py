@@ -24,6 +24,7 @@ from irc.core.tensor import Equation, Tensor, dims_in
 from irc.dims import Dim, Size
 from irc.dtypes import is_inexact
 from irc.errors import ArgumentError, GradientError
+from irc.ir.nodes import Host
 from irc.ops.application import Template
 from irc.support import tree
 
@@ -208,6 +209,11 @@ class custom_vjp:
         self.name = getattr(f, "__name__", "f")
         self._f, self._fixed = f, sorted(core.as_ints(nondiff_argnums, "nondiff_argnums"))
         self._passes: tuple[Function, Function] | None = None
+
+    @property
+    def ir_constant(self) -> Host:
+        """Compiled code calls it as it is."""
+        return Host(self)
 
     def defvjp(self, forward: Function, backward: Function) -> None:
         if not callable(forward) or not callable(backward):

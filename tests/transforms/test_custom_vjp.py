@@ -40,7 +40,17 @@ def in_a_loop(x):
     return irc.scan(lambda total, row: (total + loss(row), None), 0.0, x)[0]
 
 
+checkpointed = irc.checkpoint(irc.function(lambda x: loss(x)))
+
+
+@irc.function
+def compiled(x):
+    total, _ = irc.scan(lambda c, row: (c + checkpointed(row), None), 0.0, x, reverse=True)
+    return total if total < 100 else irc.derivative(irc.checkpoint(loss), x, 1)[0]
+
+
 FIRST = {
+    "irc.function": irc.grad(compiled),
     "grad": irc.grad(loss),
     "jvp": lambda x: irc.jvp(lambda x: fake_sine(x, 2.0), (x,), (np.ones(3),))[1],
     "vmap of grad": irc.vmap(irc.grad(loss)),

@@ -65,6 +65,12 @@ def test_compiled_code_neither_merges_nor_drops_a_message():
     assert Untyped(module, "f")(X).tolist() == irc.function(f)(X).tolist() == [2, 2]
 
 
+def test_a_compiled_function_inside_a_trace_waits_for_its_turn():
+    receive = irc.compile(lambda: P.Receive(0, 0, (2,), "float64")(), "numpy")
+    outer = irc.compile(lambda x: (P.Send(0, 0)(x), receive())[1], "numpy")
+    np.testing.assert_equal([outer(X), outer(-X)], [X, -X])
+
+
 def test_the_generic_ir_knows_which_operators_communicate():
     def communicates(name):
         sample = SAMPLES[name][0]
