@@ -225,7 +225,9 @@ class Compiled:
         run = self._build(staged, keeps_buffers=keeps_buffers)
         size = memory.own_bytes(graph) + (buffers if keeps_buffers else 0)
         staged = replace(staged, graph=Graph([], [], []))
-        return _Specialization(staged, run, weights, draws, graph.effect.is_kept, outer_state, held, size)
+        return _Specialization(
+            staged, run, weights, draws, graph.effect.is_kept, outer_state, held, size
+        )
 
 
 def compile(

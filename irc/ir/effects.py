@@ -1,4 +1,4 @@
-"""Which nodes may reach a `raise` or a collective, and so must run even if their value is unused."""
+"""Which nodes may reach a `raise` or a collective, and so run even if their value is unused."""
 
 from collections.abc import Sequence
 

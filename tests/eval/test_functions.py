@@ -9,6 +9,7 @@ import irc
 from irc import core, limits
 from irc import functional as F
 from irc.core import graph
+from irc.core.scope import trace
 from irc.core.spec import Spec
 from irc.errors import LimitError, RaisedError, UnsupportedError
 from irc.support import tree
@@ -18,7 +19,7 @@ def traced(function, example):
     """The function traced once, for any length, as a function of arrays."""
     vector = Spec(example.dtype, ["n"]).to_type({})
     compiled = irc.function(function)
-    closed, _ = graph.trace(lambda x: list(map(core.asarray, tree.leaves(compiled(x)))), [vector])
+    closed, _ = trace(lambda x: list(map(core.asarray, tree.leaves(compiled(x)))), [vector])
     return lambda x: graph.execute(closed, [x])
 
 

@@ -46,7 +46,9 @@ def test_derivatives_are_the_same(run, normal, name):
 
 def test_the_second_run_draws_the_same_numbers(run):
     dropped = irc.checkpoint(lambda x: P.Dropout(0.5)(x * x)[0])
-    (_, y), gradient = run(irc.value_and_grad(lambda x: ((y := dropped(x)).sum(), y), 0, True), np.ones(64))
+    (_, y), gradient = run(
+        irc.value_and_grad(lambda x: ((y := dropped(x)).sum(), y), 0, True), np.ones(64)
+    )
     np.testing.assert_array_equal(gradient, 2 * y)
     assert set(y) == {0, 2}
 

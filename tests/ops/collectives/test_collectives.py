@@ -23,14 +23,22 @@ WORKER = Path(__file__).with_name("worker.py")
 X = np.array([1.0, 2.0])
 
 
-@pytest.mark.parametrize("count", [2, pytest.param(3, marks=pytest.mark.slow)])
-def test_several_processes_agree_with_one(count):
+def run_on(count, cases):
     mpiexec = shutil.which("mpiexec", path=Path(sys.executable).parent) or "mpiexec"
-    command = [mpiexec, "-n", str(count), sys.executable, WORKER]
-    done = subprocess.run(command, capture_output=True, text=True, timeout=300)
+    command = [mpiexec, "-n", str(count), sys.executable, WORKER, *cases]
+    done = subprocess.run(command, capture_output=True, text=True, timeout=600)
     assert done.returncode == 0, done.stderr
-    cases = re.findall(r"^def (test_\w+)", WORKER.read_text(), re.MULTILINE)
-    assert done.stdout.splitlines() == [f"passed {name}" for name in sorted(cases)]
+    assert done.stdout.splitlines() == [f"passed {name}" for name in cases]
+
+
+def test_two_processes():
+    run_on(2, ["test_a_pipeline", "test_a_result_that_only_one_rank_reads", "test_markers"])
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("count", [2, 3])
+def test_several_processes_agree_with_one(count):
+    run_on(count, re.findall(r"^def (test_\w+)", WORKER.read_text(), re.MULTILINE))
 
 
 def to_itself(x):

@@ -262,7 +262,7 @@ def test_onnx_is_refused_by_name():
         irc.to_onnx(irc.grad(lambda x: np.sin(P._MirrorOperator()(x)).sum()), np.ones(2))
 
 
-for name in sys.argv[1:] or [name for name in dir() if name.startswith("test_")]:
+for name in sys.argv[1:]:
     globals()[name]()
     if RANK == 0:
         print("passed", name, flush=True)
