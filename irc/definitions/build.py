@@ -200,8 +200,8 @@ def _parts(value: Any) -> Iterable[Any]:
     match value:
         case Body(function) | Maker(function):
             return [function]
-        case Call() | partial():
-            return [getattr(value, "func", None) or value.function, value.args, value.keywords]
+        case Call(function, args, keywords) | partial(func=function, args=args, keywords=keywords):
+            return [function, args, keywords]
         case Primitive():
             return [value.kernel]
         case tuple() | list():

@@ -2,7 +2,6 @@
 
 import dataclasses
 import functools
-import inspect
 import linecache
 import re
 import sys
@@ -47,7 +46,12 @@ def _is_record_type(kind: Any) -> bool:
         return False
     if _has_fields(kind):
         return True
-    return not issubclass(kind, BaseException) and isinstance(kind.__init__, FunctionType)  # type: ignore[misc]
+    return not issubclass(kind, BaseException) and isinstance(kind.__init__, FunctionType)
+
+
+@functools.lru_cache(maxsize=256)
+def _members_of(kind: type) -> dict[str, Any]:
+    return {name: own for base in reversed(kind.__mro__) for name, own in vars(base).items()}
 
 
 def _field_names(kind: Any) -> tuple[str, ...]:
@@ -91,7 +95,7 @@ class Library:
     def resolve(self, value: Any) -> Any:
         if type(value) in _AS_THEY_ARE:
             return value
-        if callable(value) and type(value).__hash__:
+        if callable(value) and type(value).__hash__ is not None:
             if value not in self._resolved:
                 self._resolved[value] = self._callable(value)
             return self._resolved[value]
@@ -181,7 +185,7 @@ class Library:
         """The definitions that `getattr(x, member)` may need, among the types met so far."""
         found = {kind: table[member] for kind, table in members.MEMBERS.items() if member in table}
         for name, kind in self.records.items():
-            own = inspect.getattr_static(kind, member, None)
+            own = _members_of(kind).get(member)
             if isinstance(own, property | functools.cached_property):
                 found[name] = own.fget if isinstance(own, property) else own.func
             elif isinstance(own, FunctionType) and own.__module__ not in _STANDARD:

@@ -18,6 +18,7 @@ from irc.errors import ArgumentError, Error, LimitError, RaisedError, prefixed
 from irc.eval import loops, tables
 from irc.eval.branches import Raised, failed_check, guarded, join
 from irc.eval.code import Code, Step, flatten
+from irc.eval.endless import check_unrolling
 from irc.eval.language import CARRIERS, unpack_call, while_loop
 from irc.eval.values import UNBOUND, Choice, Hole, Partial, bounded, used_too_early
 from irc.ir.nodes import Module
@@ -127,6 +128,8 @@ class _Run:
                     tail_calls = 0
                 elif (tail_calls := tail_calls + 1) > _CALLS_PER_STEP * limits.LOOP_STEPS + 1000:
                     raise too_many_steps()
+                elif not tail_calls % 1024:
+                    check_unrolling(tail_calls // _CALLS_PER_STEP)
                 code, slots, steps = self._enter(function, args)
                 break
             else:

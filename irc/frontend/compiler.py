@@ -2,7 +2,6 @@
 
 import threading
 from collections.abc import Callable, Iterator
-from types import FunctionType
 from typing import Any
 
 from irc.errors import CompileError
@@ -59,8 +58,10 @@ def compile_bprop(
     return module
 
 
-def compile_value(value: Any, library: Library, origin: FunctionType) -> Module:
-    """A definition: its entry takes nothing and gives the value. Errors point at `origin`."""
+def compile_value(value: Any, library: Library, origin: Any) -> Module:
+    """A definition: its entry takes nothing and gives the value. An error outside any
+    function's body points at the function `origin`.
+    """
     unit = Unit(for_file=True, compile_body=compile_body, library=library)
     root = _source_function(unit, Body(origin))
     entry = unit.new_graph("definition", [])

@@ -97,7 +97,8 @@ def as_function(unit: Unit, value: Any) -> Function | None:
     if not isinstance(value, FunctionType) or _package(value) in ("numpy", "scipy"):
         return None
     if value not in unit.functions:
-        definition = definition_of(*locate(value, unit.library and unit.library.source(value)))
+        source = unit.library.source(value) if unit.library else None
+        definition = definition_of(*locate(value, source))
         trailing = zip(definition.positional[::-1], (value.__defaults__ or ())[::-1], strict=False)
         defaults = dict(trailing) | (value.__kwdefaults__ or {})
         statics: dict[str, Value] = {name: Static(default) for name, default in defaults.items()}

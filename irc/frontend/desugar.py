@@ -84,6 +84,7 @@ class _Desugarer:
     def __init__(self, source: Source, function: FunctionNode) -> None:
         self.source = source
         self.numbers = count()
+        self.function = function
         self.origin: ast.AST = function
 
     def fresh(self) -> str:
@@ -241,10 +242,19 @@ class _Desugarer:
         test = self.at(ast.Compare(self.name(index), [ast.Lt()], [self.name(size)]))
         return before, test, [*self.assign([target], item), following]
 
+    def walked(self, node: ast.For) -> tuple[ast.expr, ast.expr]:
+        """A loop's target and items. One that only counts a list's items may assign to them."""
+        match node.target, node.iter:
+            case ast.Tuple([index, ast.Name("_")]), ast.Call(
+                ast.Name("enumerate"), [ast.Name(name) as items], []
+            ) if _only_indexes(node.body, name) and not _reads(self.function, "_"):
+                return index, self.call("make_range", self.call("len", items))
+        return node.target, node.iter
+
     def loop(self, node: ast.For | ast.While, outer: _Loop | None) -> Block:
         loop = _Loop(self.fresh(), self.fresh(), self.fresh())
         if isinstance(node, ast.For):
-            steps, test, body = self.counting(node.target, node.iter)
+            steps, test, body = self.counting(*self.walked(node))
         else:
             steps, test, body = [], node.test, []
         endless = isinstance(test, ast.Constant) and bool(test.value)
@@ -284,6 +294,24 @@ class _Desugarer:
             before, test, body = self.counting(clause.target, items)
             steps = [*before, While(node, test, body + steps)]
         return [self.let(result, empty), *steps, Return(node, self.name(result))]
+
+
+def _reads(root: ast.AST, name: str) -> bool:
+    names = (node for node in ast.walk(root) if isinstance(node, ast.Name) and node.id == name)
+    return any(isinstance(node.ctx, ast.Load) for node in names)
+
+
+def _only_indexes(body: list[ast.stmt], name: str) -> bool:
+    """Whether statements assign single items of a list, and do nothing that changes its length."""
+    nodes = [node for statement in body for node in ast.walk(statement)]
+    items = [
+        node
+        for node in nodes
+        if isinstance(node, ast.Subscript) and getattr(node.value, "id", None) == name
+        if not isinstance(node.slice, ast.Slice) and not isinstance(node.ctx, ast.Del)
+    ]
+    uses = [node for node in nodes if isinstance(node, ast.Name) and node.id == name]
+    return len(uses) == len(items) and any(isinstance(node.ctx, ast.Store) for node in items)
 
 
 def _is_pattern(target: ast.expr) -> bool:

@@ -48,7 +48,7 @@ def constants(self):
 def captured(self):
     axes = list(self.axes)
     def bprop(x, out, dout):
-        for k in range(len(axes)):
+        for k, _ in enumerate(axes):
             if axes[k] < 0:
                 axes[k] = axes[k] + x.ndim
         if len(axes) < 2:

@@ -4,7 +4,6 @@ from collections.abc import Collection, Iterable
 from pathlib import Path
 
 from irc.core.primitive import PRIMITIVES
-from irc.definitions import workers
 from irc.definitions.build import Builder, Share
 from irc.definitions.core_table import CORE, IMPLICIT_PRIMITIVES
 from irc.definitions.references import References, references
@@ -26,15 +25,6 @@ def library_operators(ruled: Collection[str]) -> list[str]:
 
 
 def definition_files(
-    wanted: References, ruled: Collection[str], is_whole: bool, read: dict[Path, bytes]
-) -> dict[str, bytes]:
-    names = library_operators(ruled) if is_whole else []
-    wanted.operators.update(names)
-    with workers.compiling(names) as shares:
-        return _files(wanted, ruled, shares, read)
-
-
-def _files(
     wanted: References, ruled: Collection[str], shares: Iterable[Share], read: dict[Path, bytes]
 ) -> dict[str, bytes]:
     """The files under operators/ for rules that call `wanted`, in a folder that has `ruled`.

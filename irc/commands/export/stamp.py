@@ -9,8 +9,8 @@ compilation. It cannot see what module-level code reads by other means, so `--ch
 import json
 import os
 import sys
-from collections.abc import Iterable
-from hashlib import sha256
+from collections.abc import Iterable, Iterator
+from hashlib import blake2b
 from pathlib import Path
 
 from irc.support.files import files_under, write_bytes
@@ -18,11 +18,13 @@ from irc.support.lookups import Imported, fingerprint, locate
 
 STAMP = ".irc-stamp"
 _DAMAGE = OSError, ValueError, TypeError, LookupError, AttributeError, ImportError, RecursionError
-_PACKAGE = Path(__file__).resolve().parents[2]
+_PACKAGE = str(Path(__file__).resolve().parents[2])
+_READING = os.O_RDONLY | getattr(os, "O_BINARY", 0)
+_CHUNK = 2**16
 
 
 def _digest(parts: Iterable[tuple[str, bytes]]) -> str:
-    digest = sha256()
+    digest = blake2b()
     for name, data in parts:
         digest.update(f"{name!a} {len(data)} ".encode())
         digest.update(data)
@@ -30,22 +32,42 @@ def _digest(parts: Iterable[tuple[str, bytes]]) -> str:
 
 
 def _contents(path: str | Path) -> bytes:
+    """The bytes after a "+", or "-" for a file that cannot be read.
+
+    There are thousands of small files, and Python's `open` makes twice the system calls for each.
+    """
     try:
-        with open(path, "rb", buffering=0) as file:
-            return b"+" + file.read()
+        descriptor = os.open(path, _READING)
+        try:
+            data = b"+" + os.read(descriptor, _CHUNK)
+            while len(data) > _CHUNK and (more := os.read(descriptor, len(data))):
+                data += more
+            return data
+        finally:
+            os.close(descriptor)
     except OSError:
         return b"-"
 
 
+def holds(out: Path, name: str, data: bytes) -> bool:
+    """Whether a file in the folder has exactly these bytes."""
+    return _contents(f"{out}{os.sep}{name}") == b"+" + data
+
+
+def _compiler_files(folder: str) -> Iterator[str]:
+    for entry in sorted(os.scandir(folder), key=lambda entry: entry.name):
+        if entry.name.endswith((".py", ".json")):
+            yield entry.path
+        elif entry.name not in ("__pycache__", "generated") and entry.is_dir():
+            yield from _compiler_files(entry.path)
+
+
 def sources_digest(definitions: Path, options: str) -> str:
     """Covers the compiler and the whole folder, since a rule's file may read a table beside it."""
-    compiler = [path for path in files_under(_PACKAGE) if path.suffix in (".py", ".json")]
-    rules = [
-        path for path in files_under(definitions) if path.suffix != ".mindir" and path.is_file()
-    ]
+    rules = [str(p) for p in files_under(definitions) if p.suffix != ".mindir" and p.is_file()]
     return options + _digest(
-        (str(path).removeprefix(str(root)), _contents(path))
-        for root, paths in ((_PACKAGE, compiler), (definitions, rules))
+        (path.removeprefix(root), _contents(path))
+        for root, paths in ((_PACKAGE, _compiler_files(_PACKAGE)), (str(definitions), rules))
         for path in paths
     )
 
@@ -62,7 +84,8 @@ def current_files(out: Path, sources: str) -> list[str] | None:
         stamp = json.loads((out / STAMP).read_bytes())
         imported = [(lookup, fingerprint(locate(lookup))) for lookup in stamp["imported"]]
         copied = {path: _contents(path) for path in stamp["copied"] if os.path.isfile(path)}
-        outputs = {name: _contents(f"{out}{os.sep}{name}") for name in stamp["files"]}
+        folder = f"{out}{os.sep}"
+        outputs = {name: _contents(folder + name) for name in stamp["files"]}
         return list(outputs) if stamp["key"] == _key(sources, imported, copied | outputs) else None
     except _DAMAGE:
         return None

@@ -10,9 +10,9 @@ from collections.abc import Iterator, Sequence
 from contextlib import ExitStack, contextmanager, suppress
 from pathlib import Path
 
-from irc.commands.export.stamp import STAMP, current_files, sources_digest, write_stamp
+from irc.commands.export.stamp import STAMP, current_files, holds, sources_digest, write_stamp
 from irc.errors import Error
-from irc.support.files import TEMPORARY, locked, make_folder, read_bytes, swapping
+from irc.support.files import TEMPORARY, locked, make_folder, swapping
 from irc.support.gc_pause import gc_paused
 from irc.support.lookups import Imported
 from irc.support.rule_files import (
@@ -65,7 +65,7 @@ class Plan:
         self.stale = [
             name
             for name, data in self.compiled.items()
-            if name in present and read_bytes(out / name) != data
+            if name in present and not holds(out, name, data)
         ]
         is_complete = self.whole and not self.failures
         self.orphaned = sorted(present.difference(known)) if is_complete else []
@@ -75,7 +75,8 @@ class Plan:
 
     def _compile(self, operators: Sequence[str], dump: Path | None, keep_going: bool) -> None:
         from irc.commands.export.build import check_spellings, compile_rules, load_rules, select
-        from irc.commands.export.definitions import definition_files
+        from irc.commands.export.definitions import definition_files, library_operators
+        from irc.definitions import workers
         from irc.definitions.references import References, references
         from irc.mindir.writer import to_bytes
         from irc.mindspore.rule_export import to_native_bytes
@@ -91,7 +92,7 @@ class Plan:
                 "decorate one with `@bprop_getters.register(...)` or `@bprops.register(...)`"
             )
         check_spellings(rules)
-        wanted = References()
+        ruled = set(rules)
         if failures:  # a rule that is asked for may be in a file that did not run
             rules = {name: rules[name] for name in operators or rules if name in rules}
         selected = select(rules, () if failures else operators)
@@ -100,20 +101,23 @@ class Plan:
             for rule in selected
             if rule.replaces
         ]
-        for name, module in compile_rules(selected, dump, failures, is_native):
-            try:
-                data = to_native_bytes(module, rules[name]) if is_native else to_bytes(module)
-                self.compiled[rule_name(name)] = data
-            except Error as error:
-                located = Error(f"{rules[name].file}:{rules[name].line}: {error}")
-                if not keep_going:
-                    raise located from error
-                self.failures[name] = located
-            else:
-                wanted.update(references(module))
-                wanted.operators.add(name)
-        if not is_native:
-            self.compiled |= definition_files(wanted, rules, self.whole, self._copied)
+        library = library_operators(ruled) if self.whole and not is_native else []
+        wanted = References(set(library))
+        with workers.compiling(library) as shares:
+            for name, module in compile_rules(selected, dump, failures, is_native):
+                try:
+                    data = to_native_bytes(module, rules[name]) if is_native else to_bytes(module)
+                    self.compiled[rule_name(name)] = data
+                except Error as error:
+                    located = Error(f"{rules[name].file}:{rules[name].line}: {error}")
+                    if not keep_going:
+                        raise located from error
+                    self.failures[name] = located
+                else:
+                    wanted.update(references(module))
+                    wanted.operators.add(name)
+            if not is_native:
+                self.compiled |= definition_files(wanted, ruled, shares, self._copied)
 
     def apply(self) -> list[str]:
         """Write what differs, and return the orphans that were irc's own and so were removed."""
@@ -125,13 +129,12 @@ class Plan:
         return removed
 
     def _write(self) -> None:
-        for folder in {os.path.dirname(name) for name in self.missing}:
+        for folder in set(map(os.path.dirname, self.compiled)):
             make_folder(self.out / folder)
         with ExitStack() as stack:
             for name, data in self.compiled.items():
-                path = self.out / name
-                if not path.exists() or read_bytes(path) != data:  # another export may have run
-                    stack.enter_context(swapping(path)).write_bytes(data)
+                if not holds(self.out, name, data):  # another export may have run
+                    stack.enter_context(swapping(self.out / name)).write_bytes(data)
         if self.whole and not self.failures and self._digest() == self._sources:
             with suppress(Error):  # without a stamp, the next run is only slower
                 write_stamp(self.out, self._sources, self._imported, self._copied, self.compiled)

@@ -75,7 +75,8 @@ def scan(
 ) -> tuple[list[Array], list[Array]]:
     first, xs = [core.asarray(x) for x in carry], [core.asarray(x) for x in xs]
     order = range(xs[0].shape[0] if length is None else int(length))
-    carry, rows = first, []
+    rows: list[Any] = []
+    carry = first
     for t in reversed(order) if reverse else order:
         new, ys = step(carry, [x[t] for x in xs])
         carry, rows = _carried(new, carry), [ys, *rows] if reverse else [*rows, ys]
@@ -88,7 +89,8 @@ def while_loop(
     step: Function, go: Array, carry: Sequence[Array], *, padded: bool = False
 ) -> tuple[list[Array], list[Array]]:
     first = [core.asarray(x) for x in carry]
-    carry, rows = first, []
+    rows: list[Any] = []
+    carry = first
     while go:
         go, new, ys = step(carry)
         carry, rows = _carried(new, carry), [*rows, ys]
@@ -251,7 +253,7 @@ SUBSTITUTES: dict[Any, Any] = {
     tree.is_registered: lambda value: False,  # a runtime of definitions has no sparse values
     tree.leaves: leaves,
     tree.map_values: lambda function, value: value,
-    tree.map_leaves: lambda function, value: unflatten(value, map(function, leaves(value))),
+    tree.map_leaves: lambda function, value: unflatten(value, [function(x) for x in leaves(value)]),
     tree.unflatten: unflatten,
     truth: lambda x: core.reshape(core.cast(x, dtypes.BOOL), ()),
     with_weakness: Builtin("core.with_weakness"),

@@ -98,7 +98,7 @@ MEMBERS: dict[str, dict[str, Any]] = {
         **PROPERTIES,
         **_methods(METHODS),
         **_methods({"item": _item, "tolist": _as_list, "conjugate": METHODS["conj"]}),
-        **_methods({"concrete": lambda x, need="": x, "describe": lambda x: f"{x}"}),
+        **_methods({"concrete": lambda x, *need: x, "describe": lambda x: f"{x}"}),
         "value": lambda x: x,
     },
     "dtype": {"type": lambda dtype: dtype},
