@@ -10,7 +10,7 @@ from irc.core.control.call import CALL, result_types
 from irc.core.control.protocol import Cotangents, Mask, Sweep, Writer, spread
 from irc.core.effects import Effect
 from irc.core.graph import Graph, replay
-from irc.core.scope import Scope, is_tracing
+from irc.core.scope import Scope
 from irc.core.tensor import Equation, Tensor
 from irc.dims import Dim, Size
 from irc.errors import ArgumentError
@@ -60,10 +60,8 @@ def checkpoint(f: Function) -> Function:
 
     @functools.wraps(f, updated=())
     def checkpointed(*args: Any, **kwargs: Any) -> Any:
-        if not is_tracing():
-            return f(*args, **kwargs)
-        with Scope() as scope:
-            result = f(*args, **kwargs)
+        scope = Scope()
+        result = f(*args, **kwargs)
         leaves, structure = tree.flatten(result)
         inner = [x for x in leaves if isinstance(x, Tensor) and scope.made(x)]
         outputs = list(dict.fromkeys(inner))

@@ -223,7 +223,9 @@ class custom_vjp:
     def __call__(self, *args: Any, **kwargs: Any) -> Any:
         if kwargs or inspect.isfunction(self._f):
             args = self._by_position(args, kwargs)
-        return at_boundary(self._traced, args, {}) if is_tracing() else self._f(*args)
+        if not is_tracing() and not any(isinstance(x, Tensor) for x in tree.leaves(args)):
+            return self._f(*args)
+        return at_boundary(self._traced, args, {})
 
     def _by_position(self, args: Sequence[Any], kwargs: dict[str, Any]) -> tuple[Any, ...]:
         """The arguments with their defaults, as the forward function gets them."""

@@ -10,6 +10,7 @@ from irc import core
 from irc import functional as F
 from irc import ops as P
 from irc.errors import GradientError
+from irc.support import tree
 from tests.paths import DATA
 
 X = np.array([0.5, -1.0, 2.0])
@@ -147,6 +148,25 @@ def closing_over(x):
 def test_refusals(f, message):
     with pytest.raises(GradientError, match=message):
         irc.grad(lambda x: f(x).sum())(X)
+
+
+@pytest.mark.parametrize("options", [{}, {"lora": "*", "lora_rank": 1}, {"remat": "auto"}])
+def test_in_the_loss_of_a_model(options):
+    def gradients(wrap):
+        def objective(model, **inputs):
+            return wrap(sum(y.sum() for y in tree.leaves(model(**inputs))))
+
+        step = irc.grad_model(DATA / "onnx" / "mlp-dynamo.onnx", loss=objective, **options)
+        specs = step.inputs.values()
+        xs = [np.ones([n if isinstance(n, int) else 2 for n in s.shape], s.dtype) for s in specs]
+        return dict(zip(step.output_names, step(*xs), strict=True))
+
+    tripled = with_passes(lambda x: (x, None), lambda _, g: (3 * g,))
+    plain, custom = gradients(lambda x: x), gradients(irc.checkpoint(tripled))
+    names = [name for name in plain if "grad" in name and plain[name].any()]
+    assert names
+    for name in names:
+        np.testing.assert_allclose(custom[name], 3 * plain[name], rtol=1e-4, atol=1e-6)
 
 
 def test_a_registered_rule_applies_without_an_export(monkeypatch, run):
