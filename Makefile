@@ -23,10 +23,15 @@ lint: .venv/.dev
 check: .venv/.installed
 	$(BIN)/irc export --check
 	$(BIN)/python tools/operator_docs.py --check
+	$(BIN)/python tools/core_docs.py --check
+	$(BIN)/python tools/numpy_docs.py --check
 	$(BIN)/irc verify
 
 docs: .venv/.installed
+	$(BIN)/python tools/index_operators.py
 	$(BIN)/python tools/operator_docs.py
+	$(BIN)/python tools/core_docs.py
+	$(BIN)/python tools/numpy_docs.py
 
 proto: .venv/.installed
 	$(BIN)/pip install -q grpcio-tools
@@ -34,18 +39,20 @@ proto: .venv/.installed
 
 PYTHON_NEWEST ?= python3.13
 compat: .venv/.dev
-	$(BIN)/python tools/check_install.py wheel --python $(PYTHON_NEWEST)
+	$(BIN)/python tools/check_install.py wheel --python $(PYTHON_NEWEST) --extras
 	$(BIN)/python tools/check_install.py sdist --python $(PYTHON_NEWEST)
 	$(BIN)/python tools/check_install.py wheel --lowest
 
 fuzz: .venv/.dev
 	$(BIN)/python tools/fuzz.py
 
-bench: .venv-bench/.installed
+bench: .venv-bench/.installed .venv-mindspore-2.0/.installed
 	.venv-bench/bin/python -m benchmarks
+	.venv-bench/bin/python -m benchmarks.mindspore_export .venv-mindspore-2.0/bin/python
 
-interop: .venv/.installed .venv-mindspore/.installed
+interop: .venv/.installed .venv-mindspore/.installed .venv-mindspore-2.0/.installed
 	$(BIN)/python tools/interop.py --python .venv-mindspore/bin/python
+	$(BIN)/python tools/interop_rules.py --python .venv-mindspore-2.0/bin/python
 
 .venv/.installed: pyproject.toml
 	$(PYTHON) -m venv .venv
@@ -64,4 +71,11 @@ interop: .venv/.installed .venv-mindspore/.installed
 .venv-mindspore/.installed:
 	$(PYTHON) -m venv .venv-mindspore
 	.venv-mindspore/bin/pip install -q mindspore==2.10.0
+	touch $@
+
+PYTHON_MINDSPORE_2_0 ?= python3.9
+.venv-mindspore-2.0/.installed:
+	$(PYTHON_MINDSPORE_2_0) -m venv .venv-mindspore-2.0
+	.venv-mindspore-2.0/bin/pip install -q mindspore==2.0.0 \
+		'numpy<1.24' 'protobuf<3.21' 'scipy<1.11' 'pillow<10'
 	touch $@

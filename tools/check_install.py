@@ -1,11 +1,12 @@
 """Install irc in a new environment, and run the main job there, outside the checkout.
 
-python tools/check_install.py wheel|sdist|git [--python PATH] [--lowest]
+python tools/check_install.py wheel|sdist|git [--python PATH] [--lowest] [--extras]
 """
 
 import argparse
 import json
 import os
+import shutil
 import subprocess
 import sys
 import tempfile
@@ -23,6 +24,12 @@ assert np.allclose(irc.compile(step)(x), 0.5 / np.pi**0.5 / np.e)
 irc.save(step, "step.onnx", x)
 assert np.allclose(irc.load("step.onnx")(x), step(x))
 """
+MODEL = ROOT / "tests" / "data" / "onnx" / "mlp-dynamo.onnx"
+DATA = """
+import sys, irc, numpy as np
+recorded = np.load(sys.argv[1])
+np.savez("data.npz", **{name: recorded[name] for name in irc.load("model.onnx").inputs})
+"""
 
 
 def run(*words: object, cwd: Path) -> None:
@@ -34,7 +41,7 @@ def requirement(source: str, scratch: Path) -> str:
     if source == "git":
         return f"git+{ROOT.as_uri()}"
     run(sys.executable, "-m", "build", f"--{source}", "--outdir", scratch / "dist", cwd=ROOT)
-    return str(next((scratch / "dist").iterdir()))
+    return next((scratch / "dist").iterdir()).as_uri()
 
 
 def lowest_versions() -> list[str]:
@@ -42,13 +49,14 @@ def lowest_versions() -> list[str]:
     return [dependency.replace(">=", "==") for dependency in project["dependencies"]]
 
 
-def check(source: str, python: str, pins: list[str], scratch: Path) -> None:
+def check(source: str, python: str, pins: list[str], extras: bool, scratch: Path) -> None:
     run(python, "-m", "venv", "env", cwd=scratch)
     programs = scratch / "env" / "bin"
-    run(programs / "pip", "install", "-q", requirement(source, scratch), *pins, cwd=scratch)
+    wanted = f"irc-compiler{'[mpi,plot]' if extras else ''} @ {requirement(source, scratch)}"
+    run(programs / "pip", "install", "-q", wanted, *pins, cwd=scratch)
     run(programs / "irc", "export", "--out", "graphs", cwd=scratch)
     ours, theirs = (
-        {path.name: path.read_bytes() for path in folder.glob("*.mindir")}
+        {path.relative_to(folder): path.read_bytes() for path in folder.rglob("*.mindir")}
         for folder in (ROOT / "generated", scratch / "graphs")
     )
     if ours != theirs:
@@ -57,6 +65,12 @@ def check(source: str, python: str, pins: list[str], scratch: Path) -> None:
     words = "run graphs/Softsign_bprop.mindir --inputs in.json --output out.npz".split()
     run(programs / "irc", *words, cwd=scratch)
     run(programs / "python", "-c", PROGRAM, cwd=scratch)
+    shutil.copy(MODEL, scratch / "model.onnx")
+    run(programs / "python", "-c", DATA, MODEL.with_suffix(".npz"), cwd=scratch)
+    train = [programs / "irc", "train", "model.onnx", "--data", "data.npz", "-o", "tuned.onnx"]
+    if extras:
+        train = [programs / "mpiexec", "-n", 2, *train, "--plot", "loss.png"]
+    run(*train, cwd=scratch)
 
 
 def main() -> None:
@@ -64,9 +78,11 @@ def main() -> None:
     parser.add_argument("source", choices=["wheel", "sdist", "git"])
     parser.add_argument("--python", default=sys.executable, help="the interpreter to install for")
     parser.add_argument("--lowest", action="store_true", help="with the lowest declared versions")
+    parser.add_argument("--extras", action="store_true", help="with the optional extras")
     options = parser.parse_args()
     with tempfile.TemporaryDirectory() as scratch:
-        check(options.source, options.python, lowest_versions() * options.lowest, Path(scratch))
+        pins = lowest_versions() if options.lowest else []
+        check(options.source, options.python, pins, options.extras, Path(scratch))
     print(f"the {options.source} install works")
 
 

@@ -1,5 +1,7 @@
 """Files of format version 1, frozen. Never regenerate them: users have files like these."""
 
+import shutil
+
 import numpy as np
 import pytest
 
@@ -7,6 +9,8 @@ import irc
 from irc.ir.text import parse
 from irc.mindir.reader import read
 from irc.mindir.writer import to_bytes
+from irc.ops.samples import samples_of
+from irc.support import tree
 from tests import paths
 
 FROZEN = paths.DATA / "format-v1"
@@ -38,3 +42,26 @@ def test_the_frozen_models_run(name):
     product = x @ np.float32([[1, 2], [3, 4.5]]).T
     np.testing.assert_allclose(model(x, np.array(True)), [product + [0.5, -0.5], product])
     np.testing.assert_allclose(model(x, np.array(False)), [2 * product, product])
+
+
+@pytest.mark.slow
+def test_every_rule_file_of_the_first_release_loads_and_gives_todays_gradient(tmp_path):
+    shutil.unpack_archive(paths.DATA / "rules-format-v1.tar.xz", tmp_path, filter="data")
+    files = sorted(tmp_path.glob("*_bprop.mindir"))
+    assert len(files) == 412
+    compared = 0
+    for path in files:
+        old, new = irc.load(path), irc.load(paths.GENERATED / path.name)
+        if old.operator_class is None:  # a primitive's
+            continue
+        sample = samples_of(old.operator_class.name)[0]
+        op, inputs = old.operator_class(**sample.attributes), sample.arguments()
+        out = op(*inputs)
+        if all(isinstance(y, np.ndarray) for y in tree.leaves(out)):
+            pairs = zip(*(rule.bind(op)(*inputs, out, out) for rule in (old, new)), strict=True)
+            for x, (a, b) in zip(inputs, pairs, strict=False):
+                if isinstance(x, np.ndarray) and x.dtype == np.float64:
+                    a, b = (np.asarray(0 if g is None else g) for g in (a, b))
+                    np.testing.assert_allclose(a, b, 1e-5, 1e-6, err_msg=path.name)
+                    compared += 1
+    assert compared > 400
