@@ -15,7 +15,7 @@ from typing import Any, Protocol
 from irc.frontend import prelude
 from irc.frontend.definition import Definition
 from irc.frontend.steps import Assign, Block, Continue, Define, If, Raise, Return, Update, While
-from irc.ir.builtins import TYPE_NAMES
+from irc.ir.builtins import ARITY, TYPE_NAMES
 from irc.ir.nodes import Builtin, Class, Prim
 
 _NEW_CONTAINERS = ("list", "dict", "sorted", "make_list")
@@ -79,6 +79,7 @@ class Result(Enum):
 
 def returned_by(definition: Definition, names: Names) -> Result:
     checker = _Checker(definition, names)
+    checker.follows_helpers = True
     checker.block(definition.body, {}, [])
     sites = _union(result.made for result in checker.results)
     if any(site.node is None for site in sites):
@@ -125,7 +126,8 @@ class _Checker:
         self.names, self.resolve = names, names.resolve
         self.results: list[_Object] = []
         self.adders: dict[Assign | Update, Any] = {}  # each `+=` that is more than `+`
-        self.changes_results = any(
+        # What a helper returns matters only where something is changed in place.
+        self.follows_helpers = any(
             isinstance(s, Update) and not s.augmented for s in definition.steps
         )
         self.start: State = dict.fromkeys(definition.parameters, _FOREIGN)
@@ -324,12 +326,13 @@ class _Checker:
                 return _Object(holds=given.holds, watches=given.made | given.watches)
             if callee.name.startswith(("F.", "ops.")) or isinstance(callee, Prim):
                 return _new(node)  # called from Python, these never give a view of an argument
-            if self.makes_an_operator(node):
+            is_foreign_helper = isinstance(callee, Builtin) and callee.name not in ARITY
+            if self.makes_an_operator(node) or (is_foreign_helper and "." not in callee.name):
                 return _new(node, given.reach)
             if "." in callee.name or not isinstance(callee, Builtin):
                 return _computed_from(given.reach)
         reach = self.reach([node], state)
-        if self.changes_results and isinstance(callee, FunctionType):
+        if self.follows_helpers and isinstance(callee, FunctionType):
             result = self.names.result_of(callee)
             if result is not Result.SHARED:
                 return _new(node, reach, result is Result.NEW_CONTAINER)

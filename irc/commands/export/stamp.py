@@ -24,11 +24,9 @@ _CHUNK = 2**16
 
 
 def _digest(parts: Iterable[tuple[str, bytes]]) -> str:
-    digest = blake2b()
-    for name, data in parts:
-        digest.update(f"{name!a} {len(data)} ".encode())
-        digest.update(data)
-    return digest.hexdigest()
+    names, contents = zip(*parts, strict=True)
+    header = json.dumps([names, list(map(len, contents))]).encode()
+    return blake2b(b"".join([header, *contents])).hexdigest()
 
 
 def _contents(path: str | Path) -> bytes:
