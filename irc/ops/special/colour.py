@@ -14,7 +14,7 @@ def _to_hsv(images: Tensor) -> Tensor:
     value, least = core.reduce_max(rgb, -1), core.reduce_min(rgb, -1)
     saturation = core.where(value > 0, (value - least) / core.where(value > 0, value, 1), 0)
 
-    def by_brightest(if_red: Tensor, if_green: Tensor, if_blue: Tensor) -> Tensor:
+    def by_brightest(if_red: Tensor, if_green: Tensor | int, if_blue: Tensor | int) -> Tensor:
         return core.where(red == value, if_red, core.where(green == value, if_green, if_blue))
 
     # Hue is smooth where two channels tie for the maximum, if all its parts follow the same one.
