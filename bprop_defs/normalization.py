@@ -87,7 +87,7 @@ def channel_axis(self, x):
 
 
 def per_channel(vector, x, axis):
-    return F.expand_dims(F.widen(vector), tuple(range(1, x.ndim - axis)))
+    return F.reshape(F.widen(vector), F.replace_at((1,) * x.ndim, axis, x.shape[axis]))
 
 
 def for_given_statistics(scale, variance, epsilon, dscale, dbias):
@@ -110,13 +110,19 @@ def get_bprop_batch_norm(self):
             d_mean, d_variance = d_mean + d_new_mean, d_variance + d_new_variance
             return fitted((dx, dscale, dbias, given[0] + d_mean, given[1] + d_variance), inputs)
         own_mean, own_variance = unrounded(out, forward, *inputs)[3:]
-        dx, dscale, dbias = gradients(dy, wide, F.widen(scale), own_mean, own_variance, None)
         axis = channel_axis(self, x)
-        count = F.cast(product(F.replace_at(x.shape, axis)), dx.dtype)
+        count = F.cast(product(F.replace_at(x.shape, axis)), wide.dtype)
         d_mean = d_mean + d_new_mean * self.momentum
         d_variance = d_variance + d_new_variance * (self.momentum * count / F.maximum(count - 1, 1))
-        vectors = [per_channel(vector, x, axis) for vector in (own_mean, d_mean, d_variance)]
-        dx = dx + through_moments(x, vectors[0], vectors[1], vectors[2], count)
+        gain, own_mean, own_variance, d_mean, d_variance = [
+            per_channel(vector, x, axis)
+            for vector in (scale, own_mean, own_variance, d_mean, d_variance)
+        ]
+        standardized = P.StandardizeGrad(F.replace_at(tuple(range(x.ndim)), axis))
+        inverse_std = F.rsqrt(own_variance + self.epsilon)
+        dx, dscale, dbias = standardized(dy, wide - own_mean, inverse_std, gain)
+        dx = dx + through_moments(x, own_mean, d_mean, d_variance, count)
+        dscale, dbias = F.reshape(dscale, x.shape[axis]), F.reshape(dbias, x.shape[axis])
         kept = 1 - self.momentum
         return fitted((dx, dscale, dbias, d_new_mean * kept, d_new_variance * kept), inputs)
 
@@ -172,17 +178,18 @@ def through_saved(x, mean, inverse_std, d_mean, d_inverse_std, count):
 def get_bprop_instance_norm(self):
     def bprop(x, gamma, beta, mean, variance, out, dout):
         saved = unrounded(out, P.InstanceNorm(self.epsilon), x, gamma, beta, None, None)[1:]
-        dx, dgamma, dbeta = P.InstanceNormGrad()(dout[0], F.widen(x), F.widen(gamma), *saved)
         kept = x.shape[:2] + (1,) * (x.ndim - 2)
-        parts = [F.reshape(part, kept) for part in (*saved, dout[1], dout[2])]
-        dx = dx + through_saved(x, parts[0], parts[1], parts[2], parts[3], product(x.shape[2:]))
-        return (
-            F.unbroadcast(dx, x),
-            F.unbroadcast(dgamma, gamma),
-            F.unbroadcast(dbeta, beta),
-            F.zeros_like(mean),
-            F.zeros_like(variance),
+        own_mean, inverse_std, d_mean, d_inverse_std = [
+            F.reshape(part, kept) for part in (*saved, dout[1], dout[2])
+        ]
+        dx, dgamma, dbeta = P.StandardizeGrad(tuple(range(2, x.ndim)))(
+            dout[0], F.widen(x) - own_mean, inverse_std, per_channel(gamma, x, 1)
         )
+        dx = dx + through_saved(
+            x, own_mean, inverse_std, d_mean, d_inverse_std, product(x.shape[2:])
+        )
+        dgamma, dbeta = [F.reshape(F.reduce_sum(part, 0), x.shape[1]) for part in (dgamma, dbeta)]
+        return *fitted((dx, dgamma, dbeta), (x, gamma, beta)), *F.zeros_like((mean, variance))
 
     return bprop
 

@@ -94,7 +94,7 @@ _NAMES = {
         BNTrainingReduce BNTrainingReduceGrad BNTrainingUpdateGrad BatchNorm BatchNormGrad
         BatchNormGradGrad BiasAdd BiasAddGrad InstanceNorm InstanceNormGrad InstanceNormGradGrad
         InstanceNormV2 InstanceNormV2Grad L2Normalize L2NormalizeGrad LRN LRNGrad LayerNorm
-        LayerNormGrad LayerNormGradGrad
+        LayerNormGrad LayerNormGradGrad StandardizeGrad
     """,
     "norms": """
         ClipByNorm CountNonZero CumulativeLogsumexp CumulativeLogsumexpGrad EuclideanNorm LpNorm

@@ -1,7 +1,7 @@
 """BiasAdd and the normalization layers.
 
-The gradient operators take the statistics that the forward pass saved. Their own gradient
-operators, whose names end in GradGrad, treat those as the functions of x that they are.
+MindSpore's gradient operators take the statistics that the forward pass saved. They use those
+values, but their own derivatives treat them as the functions of x that they are.
 """
 
 import math
@@ -46,8 +46,7 @@ def bias_add_grad(dy: Tensor, *, data_format: str = "NCHW") -> Tensor:
 def _tied(x: Tensor, axes: Axes, mean: Tensor, variance: Tensor) -> list[Tensor]:
     """The values of saved statistics, with the derivatives of x's own."""
     return [
-        core.stop_gradient(core.widen(saved))
-        + core.reshape(own - core.stop_gradient(own), saved.shape)
+        core.stop_gradient(core.widen(saved)) + (own - core.stop_gradient(own))
         for saved, own in zip((mean, variance), nn.moments(core.widen(x), axes), strict=True)
     ]
 
@@ -73,6 +72,8 @@ def _batch_norm_gradients(
     axes, dy = other_axes(x, axis), core.widen(shaped(dy, x.shape, "dy"))
     named = {"the scale": scale, "the mean": mean, "the variance": variance}
     gain, mean, variance = [core.widen(per_channel(v, x, axis, name)) for name, v in named.items()]
+    if is_training:
+        mean, variance = _tied(wide, axes, mean, variance)
     inverse_std = core.rsqrt(variance + epsilon)
     if is_training:
         return _fitted(nn.channel_gradients(dy, wide - mean, inverse_std, gain, axes), x, scale)
@@ -148,15 +149,26 @@ def batch_norm_grad_grad(
     data_format: str = "NCHW",
 ) -> tuple[Tensor, ...]:
     """The gradients of BatchNormGrad's x, dy and scale."""
+    settings = is_training, epsilon, data_format
+    return pullback(
+        lambda x, dy, scale: _batch_norm_gradients(dy, x, scale, mean, variance, *settings),
+        [x, dy, scale],
+        (g_dx, g_dscale, g_dbias),
+    )
 
-    def first_order(x: Tensor, dy: Tensor, scale: Tensor) -> Triple:
-        axes = other_axes(x, channel_axis(x, data_format))
-        used = _tied(x, axes, mean, variance) if is_training else [mean, variance]
-        return _batch_norm_gradients(
-            dy, x, scale, used[0], used[1], is_training, epsilon, data_format
-        )
 
-    return pullback(first_order, [x, dy, scale], (g_dx, g_dscale, g_dbias))
+@operator("StandardizeGrad", axes=ints())
+def standardize_grad(
+    dy: Tensor, centered: Tensor, inverse_std: Tensor, scale: Tensor, *, axes: Axes
+) -> Triple:
+    """dx, dscale and dbias of standardizing over the axes, which the last two keep with size 1.
+
+    The inverse std and the scale broadcast to x - mean, and are constant over the axes.
+    """
+    centered = as_float(centered, "the centered input")
+    dy = core.widen(shaped(dy, centered.shape, "dy"))
+    found = nn.channel_gradients(dy, core.widen(centered), core.widen(inverse_std), scale, axes)
+    return narrowed(found, centered.dtype)
 
 
 @operator("BNTrainingReduce", data_format=_FORMAT)
@@ -218,7 +230,7 @@ def layer_norm(
     begin_norm_axis: int = 1,
     begin_params_axis: int = 1,
     epsilon: float = 1e-7,
-) -> Triple:
+) -> tuple[Tensor, ...]:
     """Standardize over the axes from `begin_norm_axis` on. Gives y, the mean and the variance."""
     x = as_float(x)
     shape = x.shape[core.normalize_axis(begin_params_axis, x.ndim) :]
@@ -241,8 +253,10 @@ def _layer_norm_gradients(
     axes, dy = _axes_from(x, begin_norm_axis), core.widen(shaped(dy, x.shape, "dy"))
     gamma = shaped(gamma, x.shape[core.normalize_axis(begin_params_axis, x.ndim) :], "gamma")
     kept = x.shape[: x.ndim - len(axes)] + (1,) * len(axes)
-    inverse_std = core.rsqrt(core.widen(shaped(variance, kept, "the variance")) + epsilon)
-    unit = (core.widen(x) - shaped(mean, kept, "the mean")) * inverse_std
+    mean, variance = shaped(mean, kept, "the mean"), shaped(variance, kept, "the variance")
+    mean, variance = _tied(x, axes, mean, variance)
+    inverse_std = core.rsqrt(variance + epsilon)
+    unit = (core.widen(x) - mean) * inverse_std
     dx = nn.row_gradient(dy * gamma, unit, inverse_std, axes)
     return _fitted(
         (dx, core.sum_to(dy * unit, gamma.shape), core.sum_to(dy, gamma.shape)), x, gamma
@@ -283,12 +297,11 @@ def layer_norm_grad_grad(
 ) -> tuple[Tensor, ...]:
     """The gradients of LayerNormGrad's x, dy and gamma."""
     settings = begin_norm_axis, begin_params_axis, epsilon
-
-    def first_order(x: Tensor, dy: Tensor, gamma: Tensor) -> Triple:
-        own_mean, own_variance = _tied(x, _axes_from(x, begin_norm_axis), mean, variance)
-        return _layer_norm_gradients(x, dy, own_variance, own_mean, gamma, *settings)
-
-    return pullback(first_order, [x, dy, gamma], (g_dx, g_dgamma, g_dbeta))
+    return pullback(
+        lambda x, dy, gamma: _layer_norm_gradients(x, dy, variance, mean, gamma, *settings),
+        [x, dy, gamma],
+        (g_dx, g_dgamma, g_dbeta),
+    )
 
 
 @operator("InstanceNorm", epsilon=_EPSILON, momentum=_FRACTION)
@@ -301,7 +314,7 @@ def instance_norm(
     *,
     epsilon: float = 1e-5,
     momentum: float = 0.1,
-) -> Triple:
+) -> tuple[Tensor, ...]:
     """Standardize each channel of each sample; the moving `mean` and `variance` are not read.
 
     Gives y, and the means and 1 / sqrt(variance + epsilon) as vectors of N C values.
@@ -317,9 +330,10 @@ def _instance_norm_gradients(
     x = checked(x, "x", min_rank=3, kinds="f")
     axes, dy = range(2, x.ndim), core.widen(shaped(dy, x.shape, "dy"))
     gain, kept = core.widen(per_channel(gamma, x, 1, "gamma")), x.shape[:2] + (1,) * len(axes)
-    centered = core.widen(x) - core.reshape(mean, kept)
-    inverse_std = core.widen(core.reshape(inverse_std, kept))
-    dx, dgamma, dbeta = nn.channel_gradients(dy, centered, inverse_std, gain, axes)
+    spread = 1 / core.square(core.widen(core.reshape(inverse_std, kept)))
+    mean, spread = _tied(x, axes, core.reshape(mean, kept), spread)
+    centered = core.widen(x) - mean
+    dx, dgamma, dbeta = nn.channel_gradients(dy, centered, core.rsqrt(spread), gain, axes)
     return _fitted((dx, core.reduce_sum(dgamma, 0), core.reduce_sum(dbeta, 0)), x, gamma)
 
 
@@ -350,13 +364,11 @@ def instance_norm_grad_grad(
     g_dbeta: Tensor,
 ) -> tuple[Tensor, ...]:
     """The gradients of InstanceNormGrad's dy, x and gamma."""
-    spread = 1 / core.square(core.widen(saved_inverse_std))
-
-    def first_order(dy: Tensor, x: Tensor, gamma: Tensor) -> Triple:
-        mean, own_spread = _tied(x, range(2, x.ndim), saved_mean, spread)
-        return _instance_norm_gradients(dy, x, gamma, mean, core.rsqrt(own_spread))
-
-    return pullback(first_order, [dy, x, gamma], (g_dx, g_dgamma, g_dbeta))
+    return pullback(
+        lambda dy, x, gamma: _instance_norm_gradients(dy, x, gamma, saved_mean, saved_inverse_std),
+        [dy, x, gamma],
+        (g_dx, g_dgamma, g_dbeta),
+    )
 
 
 def _per_instance(vector: Tensor, x: Tensor, name: str) -> Tensor:
@@ -383,7 +395,7 @@ def instance_norm_v2(
     is_training: bool = True,
     momentum: float = 0.1,
     epsilon: float = 1e-5,
-) -> Triple:
+) -> tuple[Tensor, ...]:
     """Standardize (N, C, H, W) or (N, C1, H, W, C0) over H and W.
 
     Training uses x's own statistics, and gives y, the mean and 1 / sqrt(variance + epsilon).

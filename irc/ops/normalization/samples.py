@@ -54,4 +54,5 @@ SAMPLES: dict[str, list[Case]] = {
     "LRN": [case(_X), case(normal(2, 4, 1, 2), depth_radius=1, bias=2.0, alpha=0.3, beta=0.75)],
     "LRNGrad": [case(_X, _X, _X, depth_radius=1)],
     "InstanceNormGradGrad": [case(_X, _X, _C, normal(6), positive(6), _X, _C, _C)],
+    "StandardizeGrad": [case(_ROWS, _ROWS, positive(1, 3), _C, axes=0)],
 }

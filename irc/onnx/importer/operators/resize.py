@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Callable, Sequence
+from typing import TypeGuard
 
 import numpy as np
 
@@ -26,7 +27,7 @@ _ROUNDINGS: dict[str, Callable[[Tensor], Tensor]] = {
 }
 
 
-def _is_given(x: Tensor) -> bool:
+def _is_given(x: Tensor | None) -> TypeGuard[Tensor]:
     return x is not None and not dims.same_shape(x.shape, (0,))
 
 
@@ -41,7 +42,7 @@ def _scaled(size: Size, scale: Tensor, offset: float = 0) -> Size:
 
 
 def _targets(
-    old: list[Size], scales: Tensor, sizes: Tensor, policy: str
+    old: list[Size], scales: Tensor | None, sizes: Tensor | None, policy: str
 ) -> tuple[Sequence[Size], Sequence[Tensor]]:
     """The new sizes and the scales."""
     if _is_given(scales) == _is_given(sizes):
@@ -103,9 +104,9 @@ def _by_named_operator(
 @onnx_op("Resize", since=11)
 def resize(
     x: Tensor,
-    roi: Tensor = None,
-    scales: Tensor = None,
-    sizes: Tensor = None,
+    roi: Tensor | None = None,
+    scales: Tensor | None = None,
+    sizes: Tensor | None = None,
     *,
     antialias: int = 0,
     axes: Sequence[int] | None = None,
@@ -135,11 +136,13 @@ def resize(
         if y is not None:
             return y
     crops = coordinates == "tf_crop_and_resize"
+    if crops and not _is_given(roi):
+        raise ArgumentError("tf_crop_and_resize needs roi")
     y, outside = core.widen(x), core.asarray(False)
     for k, (axis, scale) in enumerate(zip(axes, factors, strict=True)):
         if not crops and scale.value is not None and scale.value == 1:
             continue
-        region = (roi[k], roi[len(axes) + k]) if crops else ()
+        region = (roi[k], roi[len(axes) + k]) if crops and roi is not None else ()
         at = nn.rounded_places(old[k], new[k], coordinates, scale, region)
         if crops:
             beyond = (at < 0) | (at > old[k] - 1)
