@@ -73,7 +73,7 @@ class RowTensor(Sparse, Convertible):
         return self._indices if self._indices.value is None else self._indices.value
 
     @property
-    def values(self) -> Array:  # type: ignore[override]
+    def values(self) -> Array:
         return self._values if self._values.value is None else self._values.value
 
     def entries(self) -> tuple[list[Tensor], Tensor]:

@@ -3,12 +3,12 @@
 from collections.abc import Callable
 
 from irc import core, dims
-from irc.core import Array
+from irc.core import Tensor
 
-Combine = Callable[[list[Array], list[Array]], list[Array]]
+Combine = Callable[[list[Tensor], list[Tensor]], list[Tensor]]
 
 
-def running(combine: Combine, rows: list[Array], identity: list[float]) -> list[Array]:
+def running(combine: Combine, rows: list[Tensor], identity: list[float]) -> list[Tensor]:
     """Each row combined with all before it, by an associative `combine(earlier, later)`.
 
     A row is one slice of each array. A known number of rows takes logarithmically many passes.
@@ -16,7 +16,7 @@ def running(combine: Combine, rows: list[Array], identity: list[float]) -> list[
     size = rows[0].shape[0]
     if not dims.is_static([size]):
 
-        def step(carry: list[Array], row: list[Array]) -> tuple[list[Array], list[Array]]:
+        def step(carry: list[Tensor], row: list[Tensor]) -> tuple[list[Tensor], list[Tensor]]:
             combined = combine(carry, row)
             return combined, combined
 

@@ -16,7 +16,6 @@ from irc.ops.base import operators
 from irc.ops.devices.missing import MISSING_KERNELS
 from irc.ops.samples import all_samples
 from irc.support import tree
-from tests.paths import DATA
 
 BUILT_IN = {k: c for k, c in operators().items() if c.function.__module__.startswith("irc.")}
 WITHOUT_ONNX = {"Svd", "Eig", "Eigh", "MatrixSolveLs", "NextAfter"}
@@ -27,7 +26,7 @@ WITHOUT_NUMBERS = {
     *("HistogramSummary", "ImageSummary", "ScalarSummary", "TensorSummary"),
 }
 # These must know their first input's first size, on some sample.
-NEED_THE_FIRST_SIZE = set((DATA / "operators_that_need_sizes.txt").read_text().split())
+NEED_THE_FIRST_SIZE = {"MatrixSolveLs", "Squeeze", "TensorToList", "TensorToTuple"}
 
 
 def is_inexact(x):
@@ -43,6 +42,8 @@ def is_real(sample):
 
 
 def has_half_form(name, sample):
+    if name == "CumulativeLogsumexp" and sample.attributes.get("exclusive"):
+        return False  # it starts at the lowest value of its dtype
     return bool(floats_of(sample)) and all(x.dtype == np.float64 for x in floats_of(sample))
 
 

@@ -6,12 +6,12 @@ from irc import core, dims, dtypes
 from irc.core.primitive import Primitive
 from irc.core.primitives.elementwise import composed
 from irc.core.primitives.linalg import eliminated
-from irc.core.tensor import Array, NDArray, Tensor, Type
+from irc.core.tensor import NDArray, Tensor, Type
 
-Step = tuple[list[Array], list[Array]]
+Step = tuple[list[Tensor], list[Tensor]]
 
 
-def log_determinant_by_elimination(x: Array) -> list[Array]:
+def log_determinant_by_elimination(x: Tensor) -> list[Tensor]:
     factors = eliminated(x)[1]
     sizes = core.absolute(factors)
     signs = factors / core.where(sizes == 0, 1, sizes)
@@ -28,16 +28,16 @@ LOG_DETERMINANT: Primitive = Primitive(
 )
 
 
-def _reflected(x: Array, normal: Array, factor: Array) -> Array:
+def _reflected(x: Tensor, normal: Tensor, factor: Tensor) -> Tensor:
     return x - factor * normal * (core.conj(normal.mT) @ x)
 
 
-def qr_by_reflections(x: Array, *, complete: bool) -> list[Array]:
+def qr_by_reflections(x: Tensor, *, complete: bool) -> list[Tensor]:
     """Householder's method, with LAPACK's choice of signs."""
     height, count = x.shape[-2], dims.minimum(x.shape[-2], x.shape[-1])
     rows = core.iota((height, 1), 0)
 
-    def clear_column(carry: list[Array], position: list[Array]) -> Step:
+    def clear_column(carry: list[Tensor], position: list[Tensor]) -> Step:
         k = core.expand_dims(position[0], 0)
         column = core.where(rows >= k, core.take(carry[0], k, -1), 0)
         head, below = core.take(column, k, -2), core.where(rows > k, column, 0)
@@ -49,7 +49,7 @@ def qr_by_reflections(x: Array, *, complete: bool) -> list[Array]:
         normal = core.where(rows == k, 1, core.where(is_clear, 0, below / (head - image)))
         return [_reflected(carry[0], normal, core.conj(factor))], [normal, factor]
 
-    def reflect(carry: list[Array], reflection: list[Array]) -> Step:
+    def reflect(carry: list[Tensor], reflection: list[Tensor]) -> Step:
         return [_reflected(carry[0], reflection[0], reflection[1])], []
 
     cleared, reflections = core.scan(clear_column, [x], [core.arange(count)])
@@ -132,25 +132,25 @@ def _tridiagonal_kernel(diagonals: NDArray, rhs: NDArray) -> NDArray:
     return result
 
 
-def _advanced(row: Array) -> Array:
+def _advanced(row: Tensor) -> Tensor:
     """A row's three coefficients from the next column on, and its right-hand sides."""
     return core.concat([row[..., 1:3], core.zeros_like(row[..., :1]), row[..., 3:]], -1)
 
 
-def tridiagonal_by_elimination(diagonals: Array, rhs: Array) -> Array:
+def tridiagonal_by_elimination(diagonals: Tensor, rhs: Tensor) -> Tensor:
     """Elimination with partial pivoting, which fills one more diagonal, then back substitution."""
     size = rhs.shape[-2]
     beyond = core.arange(size) + core.iota((3, 1), 0) > size
     coefficients = core.where(beyond, 0, core.flip(diagonals, -2)).mT
     rows = core.moveaxis(core.concat([coefficients, rhs], -1), -2, 0)
 
-    def eliminate(carry: list[Array], following: list[Array]) -> Step:
+    def eliminate(carry: list[Tensor], following: list[Tensor]) -> Step:
         swaps = core.absolute(following[0][..., :1]) > core.absolute(carry[0][..., :1])
         pivot = core.where(swaps, following[0], carry[0])
         other = core.where(swaps, carry[0], following[0])
         return [_advanced(other - other[..., :1] / pivot[..., :1] * pivot)], [pivot]
 
-    def substitute(known: list[Array], pivots: list[Array]) -> Step:
+    def substitute(known: list[Tensor], pivots: list[Tensor]) -> Step:
         row = pivots[0]
         found = (row[..., 3:] - row[..., 1:2] * known[0] - row[..., 2:3] * known[1]) / row[..., :1]
         return [found, known[0]], [found]

@@ -9,7 +9,7 @@ import numpy as np
 from irc import core, dims, dtypes
 from irc.core.primitive import Primitive
 from irc.core.primitives.elementwise import composed, line_up
-from irc.core.tensor import Array, NDArray, Type
+from irc.core.tensor import NDArray, Tensor, Type
 
 # The Bernoulli numbers B2, B4...
 _BERNOULLI = (
@@ -23,7 +23,7 @@ _ZETA = tuple(b / math.factorial(2 * k + 2) for k, b in enumerate(_BERNOULLI))
 
 
 def special_function(
-    name: str, kernel: Callable[..., NDArray], formula: Callable[..., Array] | None
+    name: str, kernel: Callable[..., NDArray], formula: Callable[..., Tensor] | None
 ) -> Primitive:
     """A primitive on floats of one dtype that broadcast. The formula is its ONNX form."""
     primitive: Primitive = Primitive(
@@ -43,7 +43,7 @@ def from_scipy(name: str, *operands: NDArray | int) -> NDArray:
     return np.asarray(getattr(scipy.special, name)(*operands))
 
 
-def polynomial(x: Array, coefficients: tuple[float, ...] | list[float]) -> Array:
+def polynomial(x: Tensor, coefficients: tuple[float, ...] | list[float]) -> Tensor:
     """c0 + c1 x + c2 x²..."""
     total = coefficients[-1] * x + coefficients[-2]
     for coefficient in coefficients[-3::-1]:
@@ -51,11 +51,11 @@ def polynomial(x: Array, coefficients: tuple[float, ...] | list[float]) -> Array
     return total
 
 
-def _skipped(x: Array) -> Array:
+def _skipped(x: Tensor) -> Tensor:
     return core.expand_dims(x, -1) + core.arange(_SHIFT, x.dtype)
 
 
-def log_gamma_formula(x: Array) -> Array:
+def log_gamma_formula(x: Tensor) -> Tensor:
     """Stirling's series after a shift, and the reflection formula below 0."""
     positive = core.where(x < 0, 1 - x, x)
     z = positive + _SHIFT
@@ -68,7 +68,7 @@ def log_gamma_formula(x: Array) -> Array:
     return core.where(core.isinf(x), x, core.where((x == 1) | (x == 2), 0, result))
 
 
-def digamma_formula(x: Array) -> Array:
+def digamma_formula(x: Tensor) -> Tensor:
     positive = core.where(x < 0, 1 - x, x)
     z = positive + _SHIFT
     tail = (0.5 + polynomial(1 / (z * z), _DIGAMMA) / z) / z
@@ -82,7 +82,7 @@ LOG_GAMMA = special_function("CoreLogGamma", lambda x: from_scipy("gammaln", x),
 DIGAMMA = special_function("CoreDigamma", lambda x: from_scipy("psi", x), digamma_formula)
 
 
-def zeta_and_slope(s: Array, q: Array) -> tuple[Array, Array]:
+def zeta_and_slope(s: Tensor, q: Tensor) -> tuple[Tensor, Tensor]:
     """Hurwitz's zeta function for q > 0 and its derivative by s, by Euler and Maclaurin's sum."""
     powers = _skipped(q) ** -core.expand_dims(s, -1)
     z = q + _SHIFT
@@ -99,7 +99,7 @@ def zeta_and_slope(s: Array, q: Array) -> tuple[Array, Array]:
     return value, scale * (d_tail - core.log(z) * tail) - d_head
 
 
-def zeta_formula(s: Array, q: Array) -> Array:
+def zeta_formula(s: Tensor, q: Tensor) -> Tensor:
     """A negative q needs a whole s. Its negative terms are a difference of two positive sums."""
     s, q = core.broadcast_arrays(s, q)
     fraction = q - core.floor(q)
@@ -115,7 +115,7 @@ def zeta_formula(s: Array, q: Array) -> Array:
 ZETA = special_function("CoreZeta", lambda s, q: from_scipy("zeta", s, q), zeta_formula)
 
 
-def _quadrature(steepness: Array) -> tuple[Array, Array]:
+def _quadrature(steepness: Tensor) -> tuple[Tensor, Tensor]:
     """Nodes and weights, on a last axis, to integrate a decaying function from 0 to infinity.
 
     It is the trapezoid rule in u, with the nodes exp(u - exp(-u)) / steepness.
@@ -128,12 +128,12 @@ def _quadrature(steepness: Array) -> tuple[Array, Array]:
 class GammaTail(NamedTuple):
     """The integral of a gamma density from x towards the nearer tail, in units of x f(x)."""
 
-    is_upper: Array
-    mass: Array
-    slope: Array  # the derivative of the lower tail by the shape a
+    is_upper: Tensor
+    mass: Tensor
+    slope: Tensor  # the derivative of the lower tail by the shape a
 
 
-def gamma_tail(a: Array, x: Array) -> GammaTail:
+def gamma_tail(a: Tensor, x: Tensor) -> GammaTail:
     is_upper = (x >= a) & (x >= 1)
     a, x, upwards = core.expand_dims(a, -1), core.expand_dims(x, -1), is_upper[..., None]
     distance, weights = _quadrature(core.absolute(x - a) + core.sqrt(x) + 1)
@@ -144,11 +144,11 @@ def gamma_tail(a: Array, x: Array) -> GammaTail:
     return GammaTail(is_upper, core.reduce_sum(masses, -1), core.where(is_upper, -slope, slope))
 
 
-def gamma_tail_unit(a: Array, x: Array) -> Array:
+def gamma_tail_unit(a: Tensor, x: Tensor) -> Tensor:
     return core.exp(a * core.log(x) - x - LOG_GAMMA(a))
 
 
-def incomplete_gamma_formula(a: Array, x: Array, *, upper: bool) -> Array:
+def incomplete_gamma_formula(a: Tensor, x: Tensor, *, upper: bool) -> Tensor:
     tail = gamma_tail(a, x)
     mass = core.where((x == 0) | (x == math.inf), 0, tail.mass * gamma_tail_unit(a, x))
     return core.where(a > 0, core.where(tail.is_upper == upper, mass, 1 - mass), math.nan)
@@ -163,7 +163,7 @@ INCOMPLETE_GAMMA = special_function(
 )
 
 
-def incomplete_beta_and_slopes(a: Array, b: Array, x: Array) -> tuple[Array, Array, Array]:
+def incomplete_beta_and_slopes(a: Tensor, b: Tensor, x: Tensor) -> tuple[Tensor, Tensor, Tensor]:
     """The regularized incomplete beta function for 0 < x < 1, and its derivatives by a and b.
 
     The density is integrated over logit(t), in which it has one peak, towards the nearer tail.
@@ -186,7 +186,7 @@ def incomplete_beta_and_slopes(a: Array, b: Array, x: Array) -> tuple[Array, Arr
     return value, core.where(is_upper, -by_q, by_p), core.where(is_upper, -by_p, by_q)
 
 
-def incomplete_beta_formula(a: Array, b: Array, x: Array) -> Array:
+def incomplete_beta_formula(a: Tensor, b: Tensor, x: Tensor) -> Tensor:
     value = core.where((x == 0) | (x == 1), x, incomplete_beta_and_slopes(a, b, x)[0])
     return core.where((a > 0) & (b > 0), value, math.nan)
 
@@ -198,7 +198,7 @@ INCOMPLETE_BETA = special_function(
 )
 
 
-def erfinv_formula(x: Array) -> Array:
+def erfinv_formula(x: Tensor) -> Tensor:
     """Winitzki's estimate, which is good to three digits, and three of Halley's steps."""
     size = core.absolute(x)
     logarithm = core.log((1 - size) * (1 + size))

@@ -1,6 +1,6 @@
 """Operators whose kernels irc lacks. Their rules can be exported, and running one is an error."""
 
-from typing import NoReturn
+from typing import Any, NoReturn
 
 from irc.core import Tensor
 from irc.dims import Shape
@@ -51,7 +51,11 @@ def matmul_dds_grad(
     return _missing("MatmulDDSGrad")
 
 
-_SHARDED = {"ori_image_size": ints(2, 1), "src_start_w": non_negative, "dst_start_w": non_negative}
+_SHARDED: dict[str, Any] = {
+    "ori_image_size": ints(2, 1),
+    "src_start_w": non_negative,
+    "dst_start_w": non_negative,
+}
 
 
 @operator("ParallelResizeBilinear", split_size=ints(2, 1), **_SHARDED)

@@ -1,5 +1,7 @@
 """The position-sensitive pooling of MindSpore's GPU back end."""
 
+from typing import Any
+
 from irc import core, dtypes
 from irc.core import Tensor
 from irc.dims import Size
@@ -10,7 +12,9 @@ from irc.ops.attributes import above_zero, positive
 from irc.ops.base import operator
 from irc.ops.layout import transposed
 
-_SIZES = dict.fromkeys(("pooled_height", "pooled_width", "num_rois", "out_dim"), positive)
+_SIZES: dict[str, Any] = dict.fromkeys(
+    ("pooled_height", "pooled_width", "num_rois", "out_dim"), positive
+)
 
 
 def _edges(first: Tensor, last: Tensor, scale: float, bins: Tensor, size: Size) -> list[Tensor]:

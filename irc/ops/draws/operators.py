@@ -14,7 +14,13 @@ from irc.ops.base import operator
 
 @operator("Bernoulli", seed=within(-1, kind=integer), offset=non_negative)
 def bernoulli(
-    x: Tensor, p: Tensor = 0.5, step: Step = None, *, seed: Seed = -1, offset: int = 0, stream: int
+    x: Tensor,
+    p: Tensor | float = 0.5,
+    step: Step = None,
+    *,
+    seed: Seed = -1,
+    offset: int = 0,
+    stream: int,
 ) -> Tensor:
     """An array like x, with 1 at the probability p and else 0. A seed of -1 is none."""
     x, p = checked(x, "x", kinds="biuf"), checked(p, "p", kinds="iuf")

@@ -5,7 +5,7 @@ The V3 operators take one diagonal k, or a range (lowest, highest) packed with t
 """
 
 from irc import core, dims, dtypes
-from irc.core import Array
+from irc.core import Tensor
 from irc.dims import Shape, Size
 from irc.errors import ArgumentError
 from irc.nn.checks import checked, shaped, single
@@ -16,7 +16,7 @@ from irc.ops.base import operator
 _ALIGNMENTS = one_of("RIGHT_LEFT", "LEFT_RIGHT", "LEFT_LEFT", "RIGHT_RIGHT")
 
 
-def _range_of(k: Array) -> tuple[int, int]:
+def _range_of(k: Tensor) -> tuple[int, int]:
     ends = core.as_ints(k, "k")
     if len(ends) not in (1, 2) or ends[0] > ends[-1]:
         raise ArgumentError(f"k must be one diagonal, or the lowest and the highest, got {ends}")
@@ -31,7 +31,7 @@ def _packed_shape(shape: Shape, low: int, high: int) -> Shape:
     return (*shape[:-2], longest) if low == high else (*shape[:-2], high - low + 1, longest)
 
 
-def _extent(diagonal: Array, shape: Shape, longest: Size, align: str) -> tuple[Array, Array]:
+def _extent(diagonal: Tensor, shape: Shape, longest: Size, align: str) -> tuple[Tensor, Tensor]:
     """Where each diagonal starts in its packed row, and its length."""
     length = core.minimum(
         shape[-2] + core.minimum(diagonal, 0), shape[-1] - core.maximum(diagonal, 0)
@@ -40,19 +40,19 @@ def _extent(diagonal: Array, shape: Shape, longest: Size, align: str) -> tuple[A
     return core.where(at_right, longest - length, 0), length
 
 
-def _merged(x: Array, count: int) -> Array:
+def _merged(x: Tensor, count: int) -> Tensor:
     """x with its last axes as one: two of them, or for a count of 1, as it is."""
     return x if count == 1 else core.reshape(x, (*x.shape[:-2], x.shape[-2] * x.shape[-1]))
 
 
-def _in_dtype(value: Array, x: Array) -> Array:
+def _in_dtype(value: Tensor, x: Tensor) -> Tensor:
     return core.cast(single(value, "padding_value"), x.dtype)
 
 
 @operator("MatrixDiagPartV3", align=_ALIGNMENTS)
 def matrix_diag_part_v3(
-    x: Array, k: Array, padding_value: Array, *, align: str = "RIGHT_LEFT"
-) -> Array:
+    x: Tensor, k: Tensor, padding_value: Tensor, *, align: str = "RIGHT_LEFT"
+) -> Tensor:
     """The diagonals k of each matrix, packed, with the padding value beside the short ones."""
     x, (low, high) = checked(x, "x", min_rank=2), _range_of(k)
     longest = _packed_shape(x.shape, low, high)[-1]
@@ -66,7 +66,9 @@ def matrix_diag_part_v3(
 
 
 @operator("MatrixSetDiagV3", align=_ALIGNMENTS)
-def matrix_set_diag_v3(x: Array, diagonal: Array, k: Array, *, align: str = "RIGHT_LEFT") -> Array:
+def matrix_set_diag_v3(
+    x: Tensor, diagonal: Tensor, k: Tensor, *, align: str = "RIGHT_LEFT"
+) -> Tensor:
     """x with the diagonals k of each matrix replaced by the packed ones."""
     x, (low, high) = checked(x, "x", min_rank=2), _range_of(k)
     packed = shaped(diagonal, _packed_shape(x.shape, low, high), "the packed diagonals")
@@ -80,14 +82,14 @@ def matrix_set_diag_v3(x: Array, diagonal: Array, k: Array, *, align: str = "RIG
 
 @operator("MatrixDiagV3", align=_ALIGNMENTS)
 def matrix_diag_v3(
-    x: Array,
-    k: Array,
-    num_rows: Array,
-    num_cols: Array,
-    padding_value: Array,
+    x: Tensor,
+    k: Tensor,
+    num_rows: Tensor,
+    num_cols: Tensor,
+    padding_value: Tensor,
     *,
     align: str = "RIGHT_LEFT",
-) -> Array:
+) -> Tensor:
     """Matrices with the packed diagonals x at k, and the padding value elsewhere.
 
     A size of -1 is the least that fits. If both are -1, the matrices are square.
@@ -108,26 +110,26 @@ def matrix_diag_v3(
 
 
 @operator("MatrixDiag")
-def matrix_diag(x: Array, assist: Array) -> Array:
+def matrix_diag(x: Tensor, assist: Tensor) -> Tensor:
     """Matrices with x on the diagonal. `assist`, MindSpore's identity, gives only their shape."""
     x, shape = core.asarray(x), checked(assist, "assist", min_rank=2).shape
     return matrix_set_diag_v3(core.zeros(x.shape[:-1] + shape[-2:], x.dtype), x, 0)
 
 
 @operator("MatrixDiagPart")
-def matrix_diag_part(x: Array, assist: Array) -> Array:
+def matrix_diag_part(x: Tensor, assist: Tensor) -> Tensor:
     """The main diagonal of each matrix. `assist`, MindSpore's identity, is not read."""
     return matrix_diag_part_v3(x, 0, 0)
 
 
 @operator("MatrixSetDiag")
-def matrix_set_diag(x: Array, diagonal: Array, assist: Array) -> Array:
+def matrix_set_diag(x: Tensor, diagonal: Tensor, assist: Tensor) -> Tensor:
     """x with the main diagonal of each matrix replaced. `assist` is not read."""
     return matrix_set_diag_v3(x, diagonal, 0)
 
 
 @operator("Diagonal")
-def diagonal_along(x: Array, *, offset: int = 0, dim1: int = 0, dim2: int = 1) -> Array:
+def diagonal_along(x: Tensor, *, offset: int = 0, dim1: int = 0, dim2: int = 1) -> Tensor:
     """The elements with index2 = index1 + offset along two axes, as a new last axis."""
     x = checked(x, "x", min_rank=2)
     x = core.moveaxis(x, core.normalize_axes((dim1, dim2), x.ndim), (-2, -1))
@@ -135,12 +137,12 @@ def diagonal_along(x: Array, *, offset: int = 0, dim1: int = 0, dim2: int = 1) -
     return matrix_diag_part_v3(corner, 0, 0)
 
 
-def _limit(count: Array, name: str) -> Array:
+def _limit(count: Tensor, name: str) -> Tensor:
     return core.cast(checked(single(count, name), name, kinds="iu"), dtypes.INT64)
 
 
 @operator("MatrixBandPart")
-def matrix_band_part(x: Array, lower: Array, upper: Array) -> Array:
+def matrix_band_part(x: Tensor, lower: Tensor, upper: Tensor) -> Tensor:
     """x with zeros beyond that many diagonals below and above. A negative count keeps them all."""
     x = checked(x, "x", min_rank=2)
     lower, upper = _limit(lower, "lower"), _limit(upper, "upper")

@@ -1,7 +1,7 @@
 """Products of vectors."""
 
 from irc import core
-from irc.core import Array
+from irc.core import Tensor
 from irc.errors import ArgumentError
 from irc.nn.checks import checked, shaped
 from irc.ops.base import operator
@@ -10,13 +10,13 @@ _FIRST_OF_THREE = -65530  # MindSpore's value for "the first axis of size 3"
 
 
 @operator("Ger")
-def ger(x: Array, y: Array) -> Array:
+def ger(x: Tensor, y: Tensor) -> Tensor:
     """The outer product of two vectors."""
     return checked(x, "x", rank=1)[:, None] * checked(y, "y", rank=1)
 
 
 @operator("Cross")
-def cross(x: Array, y: Array, *, dim: int = _FIRST_OF_THREE) -> Array:
+def cross(x: Tensor, y: Tensor, *, dim: int = _FIRST_OF_THREE) -> Tensor:
     """The cross products along `dim`; by default, along the first axis of size 3."""
     x = checked(x, "x", min_rank=1, kinds="iufc")
     x, y = core.promote(x, shaped(y, x.shape, "y"))

@@ -8,7 +8,7 @@ from irc.ops.cases import Draw, case, complex_normal, normal
 def _graded(*shape: int, dtype: str = "float64") -> Draw:
     """Well-conditioned matrices whose eigenvalues are well apart."""
     units = [1, 1j] if dtype == "complex128" else [1, 0]
-    diagonal = np.eye(*shape[-2:]) * np.arange(2, shape[-1] + 2)
+    diagonal = np.eye(shape[-2], shape[-1]) * np.arange(2, shape[-1] + 2)
     return Draw(lambda rng: rng.uniform(-0.3, 0.3, (*shape, 2)) @ units + diagonal)
 
 

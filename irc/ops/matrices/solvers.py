@@ -3,8 +3,8 @@
 A singular matrix is an error in the interpreter, and gives infinities or NaN in ONNX.
 """
 
-from irc import core, dims, dtypes
-from irc.core import Array
+from irc import core, dims
+from irc.core import Tensor
 from irc.core.primitives.factorizations import TRIDIAGONAL_SOLVE
 from irc.nn import linear_algebra as la
 from irc.nn.checks import checked, guarded, shaped, single
@@ -14,8 +14,8 @@ from irc.ops.base import operator
 
 @operator("MatrixTriangularSolve")
 def matrix_triangular_solve(
-    matrix: Array, rhs: Array, *, lower: bool = True, adjoint: bool = False
-) -> Array:
+    matrix: Tensor, rhs: Tensor, *, lower: bool = True, adjoint: bool = False
+) -> Tensor:
     """The x of matrix @ x = rhs, from one triangle; with `adjoint`, of its conjugate transpose."""
     matrix = la.matrices(matrix, "matrix")
     return la.triangular_solve(la.adjoint(matrix) if adjoint else matrix, rhs, lower != adjoint)
@@ -23,8 +23,8 @@ def matrix_triangular_solve(
 
 @operator("SolveTriangular", trans=one_of("N", "T", "C"))
 def solve_triangular(
-    a: Array, b: Array, *, lower: bool = False, unit_diagonal: bool = False, trans: str = "N"
-) -> Array:
+    a: Tensor, b: Tensor, *, lower: bool = False, unit_diagonal: bool = False, trans: str = "N"
+) -> Tensor:
     """The x of a @ x = b, from one triangle. A b with one axis less than a holds vectors.
 
     `trans` "T" transposes a, and "C" conjugates it too.
@@ -38,13 +38,13 @@ def solve_triangular(
 
 
 @operator("CholeskySolve")
-def cholesky_solve(b: Array, factor: Array, *, upper: bool = False) -> Array:
+def cholesky_solve(b: Tensor, factor: Tensor, *, upper: bool = False) -> Tensor:
     """The x of L Lᴴ x = b, or of Uᴴ U x = b. It reads one triangle of the factor."""
     return la.cholesky_solve(factor, b, not upper)
 
 
 @operator("CholeskyInverse")
-def cholesky_inverse(factor: Array, *, upper: bool = False) -> Array:
+def cholesky_inverse(factor: Tensor, *, upper: bool = False) -> Tensor:
     """The inverse of L Lᴴ, or of Uᴴ U. It reads the whole factor."""
     factor = la.square_matrices(factor, "the factor")
     inverse = la.solve(core.widen(factor), la.identity_like(factor))
@@ -53,7 +53,7 @@ def cholesky_inverse(factor: Array, *, upper: bool = False) -> Array:
 
 
 @operator("MatrixSolveLs")
-def matrix_solve_ls(matrix: Array, rhs: Array, l2: Array, *, fast: bool = True) -> Array:
+def matrix_solve_ls(matrix: Tensor, rhs: Tensor, l2: Tensor, *, fast: bool = True) -> Tensor:
     """The x of least norm that minimizes |matrix @ x - rhs|² + l2 |x|².
 
     `fast` solves the normal equations, in double precision, and needs full rank or l2 > 0. Without
@@ -63,7 +63,7 @@ def matrix_solve_ls(matrix: Array, rhs: Array, l2: Array, *, fast: bool = True) 
     l2 = checked(single(l2, "l2"), "l2", kinds="iuf")
     if not fast:
         return la.least_squares(matrix, rhs)
-    a = core.cast(matrix, dtypes.COMPLEX128 if core.is_complex(matrix) else dtypes.FLOAT64)
+    a = la.precise(matrix)
     is_wide = a.shape[-2] < a.shape[-1]
     gram = a @ la.adjoint(a) if is_wide else la.adjoint(a) @ a
     gram = gram + l2 * la.identity_like(gram)
@@ -72,7 +72,7 @@ def matrix_solve_ls(matrix: Array, rhs: Array, l2: Array, *, fast: bool = True) 
 
 
 @operator("TridiagonalSolve")
-def tridiagonal_solve(diagonals: Array, rhs: Array, *, partial_pivoting: bool = True) -> Array:
+def tridiagonal_solve(diagonals: Tensor, rhs: Tensor, *, partial_pivoting: bool = True) -> Tensor:
     """Solve in linear time, always with pivoting. `diagonals` is (..., 3, n): above, main, below.
 
     They are indexed by row, so the last element above and the first below are ignored.
@@ -83,7 +83,7 @@ def tridiagonal_solve(diagonals: Array, rhs: Array, *, partial_pivoting: bool = 
 
 
 @operator("TridiagonalMatMul")
-def tridiagonal_matmul(above: Array, main: Array, below: Array, rhs: Array) -> Array:
+def tridiagonal_matmul(above: Tensor, main: Tensor, below: Tensor, rhs: Tensor) -> Tensor:
     """A tridiagonal matrix times rhs. Each diagonal is (..., 1, n), indexed by row."""
     above, main, below, rhs = core.promote(above, main, below, checked(rhs, "rhs", min_rank=2))
     shape, x = (*rhs.shape[:-2], 1, rhs.shape[-2]), core.widen(rhs)
@@ -94,11 +94,11 @@ def tridiagonal_matmul(above: Array, main: Array, below: Array, rhs: Array) -> A
     return core.cast(total + core.pad(from_previous, [*unpadded, (1, 0), (0, 0)]), rhs.dtype)
 
 
-def _permutation(pivots: Array, size: dims.Size) -> Array:
+def _permutation(pivots: Tensor, size: dims.Size) -> Tensor:
     """The order of the rows after the successive exchanges."""
     rows = core.broadcast_to(core.arange(size), (*pivots.shape[:-1], size))
 
-    def exchange(carry: list[Array], step: list[Array]) -> tuple[list[Array], list[Array]]:
+    def exchange(carry: list[Tensor], step: list[Tensor]) -> tuple[list[Tensor], list[Tensor]]:
         k, other = step[0], core.expand_dims(step[1], -1)
         source = core.where(rows == k, other, core.where(rows == other, k, rows))
         return [core.take_along(carry[0], source, -1)], []
@@ -109,8 +109,8 @@ def _permutation(pivots: Array, size: dims.Size) -> Array:
 
 @operator("LuUnpack")
 def lu_unpack(
-    packed: Array, pivots: Array, *, unpack_data: bool = True, unpack_pivots: bool = True
-) -> tuple[Array, Array, Array]:
+    packed: Tensor, pivots: Tensor, *, unpack_data: bool = True, unpack_pivots: bool = True
+) -> tuple[Tensor | None, ...]:
     """P, L and U with A = P L U. The pivots are successive row exchanges, counted from 1.
 
     P is None without `unpack_pivots`, and L and U are None without `unpack_data`.
@@ -130,13 +130,13 @@ def lu_unpack(
 
 @operator("LuUnpackGrad")
 def lu_unpack_grad(
-    d_lower: Array,
-    d_upper: Array,
-    packed: Array,
+    d_lower: Tensor,
+    d_upper: Tensor,
+    packed: Tensor,
     *,
     L_grad_flag: bool = True,
     U_grad_flag: bool = True,
-) -> tuple[Array, Array]:
+) -> tuple[Tensor, Tensor]:
     """The shares of L and of U in the gradient of LuUnpack. A flag that is off gives zeros."""
     packed = checked(packed, "the packed factors", min_rank=2)
     corner = (0,) * packed.ndim

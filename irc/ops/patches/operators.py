@@ -1,6 +1,7 @@
 """The elements of each sliding window of a channels-first array, as columns or as channels."""
 
 import math
+from typing import Any
 
 from irc import core
 from irc.core import Tensor
@@ -13,8 +14,8 @@ from irc.ops.base import operator
 from irc.ops.layout import SAME_OR_VALID, padded_window, per_axis
 
 _PAIR = ints(2, 1)
-_IMAGE = {"ksizes": per_axis(2), "strides": per_axis(2), "rates": per_axis(2)}
-_VOLUME = {"kernel_size": per_axis(3), "strides": per_axis(3)}
+_IMAGE: dict[str, Any] = {"ksizes": per_axis(2), "strides": per_axis(2), "rates": per_axis(2)}
+_VOLUME: dict[str, Any] = {"kernel_size": per_axis(3), "strides": per_axis(3)}
 _UPPER_CASE = one_of("VALID", "SAME")
 
 

@@ -95,7 +95,7 @@ def bool_not(x: Number) -> Number:
     return as_number(scalar(x) == 0)
 
 
-def _shifted(shift: Callable[[Tensor, Tensor], Tensor]) -> Callable[[Tensor, Tensor], Tensor]:
+def _shifted(shift: Callable[[Number, Number], Tensor]) -> Callable[[Tensor, Tensor], Tensor]:
     return lambda x, bits: shift(x, guarded(bits, bits >= 0, "a shift may not be negative"))
 
 
@@ -107,8 +107,8 @@ def _define(name: str, kinds: str, function: Callable[[Tensor, Tensor], Tensor])
 
 
 _define("scalar_ne", "biufc", core.not_equal)
-_define("bool_and", "biuf", lambda x, y: (x != 0) & (y != 0))
-_define("bool_or", "biuf", lambda x, y: (x != 0) | (y != 0))
+_define("bool_and", "biuf", lambda x, y: core.logical_and(x != 0, y != 0))
+_define("bool_or", "biuf", lambda x, y: core.logical_or(x != 0, y != 0))
 _define("bit_xor", "biu", core.bitwise_xor)
 _define("bit_left_shift", "biu", _shifted(lambda x, bits: x << bits))
 _define("bit_right_shift", "biu", _shifted(lambda x, bits: x >> bits))

@@ -42,7 +42,7 @@ def coo_to_csr(rows: Tensor, height: Size) -> Tensor:
     return core.cast(sparse.pointers_of(inside, height), rows.dtype)
 
 
-def _sizes(shape: Shape) -> Shape:
+def _sizes(shape: Shape | Tensor) -> Shape:
     sizes = core.as_shape(shape)
     if len(sizes) < 2:
         raise ArgumentError(f"the shape must have 2 or more sizes, got {sizes}")

@@ -15,14 +15,14 @@ from irc.ops.indexing.gathers import gather_nd
 from irc.ops.indexing.scatters import scatter_nd, tensor_scatter_add, tensor_scatter_update
 
 
-def coordinates_in(indices: Tensor, shape: Shape) -> Tensor:
+def coordinates_in(indices: Tensor, shape: Shape | Tensor) -> Tensor:
     """The indices as int64, if they lie inside the shape."""
     indices = core.as_indices(checked(indices, "indices", rank=2))
     sizes = core.as_indices(shaped(shape, indices.shape[1:], "the shape"))
     return guarded(indices, (indices >= 0) & (indices < sizes), "an index lies outside the shape")
 
 
-def entries(indices: Tensor, values: Tensor, shape: Shape) -> tuple[Tensor, Tensor]:
+def entries(indices: Tensor, values: Tensor, shape: Shape | Tensor) -> tuple[Tensor, Tensor]:
     indices = coordinates_in(indices, shape)
     return indices, shaped(values, indices.shape[:1], "values")
 

@@ -1,13 +1,13 @@
 """Bessel functions of the orders 0 and 1."""
 
-from irc.core import Array
+from irc.core import Tensor
 from irc.nn.special import bessel
 from irc.ops.base import operator
 
 
 def _define(kind: str, order: int) -> None:
     @operator(f"Bessel{kind[0].upper()}{order}{kind[1:]}")
-    def function(x: Array) -> Array:
+    def function(x: Tensor) -> Tensor:
         """A Bessel function. A final e scales I by exp(-|x|), and K by exp(x)."""
         return bessel(x, kind, order)
 

@@ -3,33 +3,33 @@
 import math
 
 from irc import core, dtypes
-from irc.core import Array
+from irc.core import Tensor
 from irc.nn import special
 from irc.nn.checks import checked, shaped
 from irc.ops.base import operator
 
 
 @operator("Erfinv")
-def erfinv(x: Array) -> Array:
+def erfinv(x: Tensor) -> Tensor:
     """The inverse of Erf."""
     return special.erfinv(x)
 
 
 @operator("Sinc")
-def sinc(x: Array) -> Array:
+def sinc(x: Tensor) -> Tensor:
     """sin(πx) / πx, and 1 at 0."""
     return special.sinc(x)
 
 
 @operator("SincGrad")
-def sinc_grad(x: Array, dy: Array) -> Array:
+def sinc_grad(x: Tensor, dy: Tensor) -> Tensor:
     """The gradient of Sinc."""
     slope = special.sinc_and_slope(core.widen(x))[1]
     return core.cast(dy * core.conj(slope), core.result_type(x, dy))
 
 
 @operator("Logit")
-def logit(x: Array, *, eps: float = -1.0) -> Array:
+def logit(x: Tensor, *, eps: float = -1.0) -> Tensor:
     """log(x / (1 - x)), with x first limited to [eps, 1 - eps] unless eps is negative."""
     x = checked(x, "x", kinds="f")
     p = core.widen(x) if eps < 0 else core.clip(core.widen(x), eps, 1 - eps)
@@ -40,7 +40,7 @@ def logit(x: Array, *, eps: float = -1.0) -> Array:
 
 
 @operator("LogitGrad")
-def logit_grad(dy: Array, x: Array, *, eps: float = -1.0) -> Array:
+def logit_grad(dy: Tensor, x: Tensor, *, eps: float = -1.0) -> Tensor:
     """The gradient of Logit: 0 where x was limited, and NaN where the function is."""
     p = core.widen(checked(x, "x", kinds="f"))
     outside = (p < max(eps, 0)) | (p > 1 - max(eps, 0))
@@ -50,51 +50,51 @@ def logit_grad(dy: Array, x: Array, *, eps: float = -1.0) -> Array:
 
 
 @operator("Hypot")
-def hypot(x: Array, y: Array) -> Array:
+def hypot(x: Tensor, y: Tensor) -> Tensor:
     """sqrt(x² + y²) without overflow. The gradient at the origin is 0."""
     return special.hypot(x, y)
 
 
 @operator("NextAfter")
-def next_after(x: Array, towards: Array) -> Array:
+def next_after(x: Tensor, towards: Tensor) -> Tensor:
     """The next number of x's dtype in the direction of `towards`. ONNX has no form of it."""
     return special.next_after(x, towards)
 
 
 @operator("Angle")
-def angle(x: Array) -> Array:
+def angle(x: Tensor) -> Tensor:
     """The argument of a complex number, from -π to π. The gradient at 0 is 0."""
     return core.atan2(core.imag(x), core.real(x))
 
 
 @operator("Polar")
-def polar(modulus: Array, angle: Array) -> Array:
+def polar(modulus: Tensor, angle: Tensor) -> Tensor:
     """The complex number with that modulus and argument."""
     dtype = dtypes.accumulator(special.float_dtype(modulus, angle))
     modulus, angle = core.cast(modulus, dtype), core.cast(angle, dtype)
     return core.make_complex(modulus * core.cos(angle), modulus * core.sin(angle))
 
 
-def _without_nan(x: Array, other: Array) -> Array:
+def _without_nan(x: Tensor, other: Tensor) -> Tensor:
     return core.where(core.not_equal(x, x), other, x)
 
 
 @operator("Fmax")
-def fmax(x: Array, y: Array) -> Array:
+def fmax(x: Tensor, y: Tensor) -> Tensor:
     """The larger operand, or the one that is not NaN. A tie gives half the gradient to each."""
     return core.maximum(_without_nan(x, y), _without_nan(y, x))
 
 
 @operator("Fmin")
-def fmin(x: Array, y: Array) -> Array:
+def fmin(x: Tensor, y: Tensor) -> Tensor:
     """The smaller operand, or the one that is not NaN. A tie gives half the gradient to each."""
     return core.minimum(_without_nan(x, y), _without_nan(y, x))
 
 
 @operator("NanToNum")
 def nan_to_num(
-    x: Array, *, nan: float | None = 0.0, posinf: float | None = None, neginf: float | None = None
-) -> Array:
+    x: Tensor, *, nan: float | None = 0.0, posinf: float | None = None, neginf: float | None = None
+) -> Tensor:
     """x with NaN and the infinities replaced; by default, by 0 and the finite extremes."""
     x = checked(x, "x", kinds="biuf")
     if not dtypes.is_float(x.dtype):
@@ -106,13 +106,13 @@ def nan_to_num(
 
 
 @operator("Trunc")
-def trunc(x: Array) -> Array:
+def trunc(x: Tensor) -> Tensor:
     """x rounded towards zero."""
     x = checked(x, "x", kinds="iuf")
     return core.trunc(x) if dtypes.is_float(x.dtype) else x
 
 
 @operator("TruncateMod")
-def truncate_mod(x: Array, y: Array) -> Array:
+def truncate_mod(x: Tensor, y: Tensor) -> Tensor:
     """The remainder with the sign of x."""
     return core.fmod(x, y)

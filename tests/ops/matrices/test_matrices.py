@@ -122,3 +122,15 @@ def test_diagonal_is_numpys(normal, offset):
 
 def test_integer_matrices_have_powers():
     assert P.MatrixPower(30)(np.array([[1, 1], [1, 0]]))[0, 1] == 832040
+
+
+@pytest.mark.parametrize("dtype", ["float32", "float64"])
+def test_one_huge_element_does_not_spoil_the_exponential(run, dtype):
+    expected = [[np.e, 1e12 * np.sinh(1)], [0, 1 / np.e]]
+    got = run(P.MatrixExp(), np.array([[1, 1e12], [0, -1]], dtype))
+    assert_allclose(got, expected, rtol=20 * np.finfo(dtype).eps)
+
+
+def test_the_gradient_of_the_exponential_at_a_nilpotent_matrix(normal):
+    x, dy = np.triu(normal(4, 4), 1) * 300, normal(4, 4)
+    assert_allclose(P.MatrixExpGrad()(x, dy), scipy.linalg.expm_frechet(x.T, dy)[1], rtol=1e-8)

@@ -37,3 +37,7 @@ def test_running_log_sums_span_any_range(run, gradient):
 def test_an_exclusive_running_log_sum_starts_at_the_lowest_finite_value(run):
     got = run(lambda x: P.CumulativeLogsumexp(exclusive=True)(x, 0), np.float32([1, 2]))
     assert got.tolist() == [np.finfo("float32").min, 1]
+
+
+def test_a_zero_makes_a_norm_of_negative_order_zero(run):
+    assert run(P.LpNorm(0, -2, epsilon=0), np.array([0.0, 1])) == 0

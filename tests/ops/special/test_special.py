@@ -118,3 +118,17 @@ def test_nan_to_num_gives_the_finite_extremes(run):
 def test_logit_keeps_its_digits_around_one_half(run):
     x = np.float32([0.5 + 2**-24, 0.4999, 1e-30, 0.999])
     assert_allclose(run(P.Logit(), x), sp.logit(x.astype("float64")), rtol=1e-6)
+
+
+def test_skipped_and_replaced_elements_get_no_gradient(run, gradient):
+    x, y = np.array([np.nan, 1, 2, np.inf]), np.array([3, np.nan, 2, 0])
+    assert run(P.Fmax(), x, y).tolist() == [3, 1, 2, np.inf]
+    assert gradient(P.Fmin(), x, y).tolist() == [0, 1, 0.5, 0]
+    assert gradient(P.NanToNum(posinf=5.0), x).tolist() == [0, 1, 1, 0]
+
+
+@pytest.mark.parametrize(
+    ("name", "limit"), [("BesselI1e", 1 / (2 * np.pi)), ("BesselK1e", np.pi / 2)]
+)
+def test_scaled_bessel_functions_have_slopes_at_huge_arguments(name, limit):
+    assert irc.grad(getattr(P, name)())(1e10) == pytest.approx(-np.sqrt(limit) / 2e15, 1e-4, 0)
