@@ -139,6 +139,21 @@ def test_a_chain_of_layers_changes_its_layout_once(network):
     assert after["CoreTranspose"] == 1
 
 
+@pytest.mark.parametrize(
+    ("outputs", "kept"), [(4, "CoreConv CoreConvInput"), (16, "CoreConv CoreConv")]
+)
+def test_the_thin_side_of_large_planes_is_unfolded(session, normal, outputs, kept):
+    def loss(x, w):
+        return core.sin(core.conv(x, w, pads=[(0, 2), (1, 0)])).sum()
+
+    x, w = normal(1, 16, 32, 33), normal(outputs, 16, 3, 2) / 8
+    narrow = x.astype("float32"), w.astype("float32")
+    staged = fast(irc.grad(loss), *narrow)
+    names = [e.primitive.name for e in prepared(staged, ONNXRUNTIME).equations]
+    assert [name for name in names if "Conv" in name] == kept.split()[::-1]
+    assert_near(session(to_model(staged))(*narrow)[0], irc.grad(loss)(x, w))
+
+
 def test_small_and_wide_convolutions_stay_direct():
     def f(x, w):
         return fused.relu(core.conv(x, w))

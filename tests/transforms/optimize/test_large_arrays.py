@@ -80,10 +80,10 @@ def test_choices():
 
 def test_probabilities_come_from_logits_that_are_kept_anyway():
     def before(x):
-        return core.exp(fused.log_softmax(x)), x > 0
+        return core.exp(fused.log_softmax(logits := -x)), logits > 0
 
     rule = masks.probabilities_from_logits
-    assert_rewrites(rule, before, lambda x: (fused.softmax(x), x > 0), X)
+    assert_rewrites(rule, before, lambda x: (fused.softmax(logits := -x), logits > 0), X)
     assert_unchanged(rule, lambda x: before(x)[0], X)
 
 

@@ -17,7 +17,7 @@ from irc.core.primitives.convolution import CONV, CONV_INPUT, CONV_WEIGHT
 from irc.core.primitives.windows import Window
 from irc.dims import Shape, Size
 from irc.dtypes import FLOAT32
-from irc.onnx.export.onnxruntime.convolutions import columns, depthwise, pointwise, winograd
+from irc.onnx.export.onnxruntime.convolutions import columns, depthwise, pointwise, thin, winograd
 from irc.onnx.export.onnxruntime.convolutions.layouts import (
     CHANNELS_FIRST,
     LAYOUT_REWRITES,
@@ -31,6 +31,8 @@ from irc.transforms.optimize.rewriter import Site, rewrite
 
 _AS_GIVEN: Layout = (0, 1, 2, 3)
 _FEW_CHANNELS = 16  # below it, products are too thin to pay for moving the pixels
+_MANY_CHANNELS = 48  # below it, that holds on large planes too
+_LARGE_PLANE = 1024  # pixels
 _LEAST_WORK = 2**20  # multiplications, below which one node beats a dozen
 _LEAST_DEPTHWISE_WORK = 2**16
 _SMALL_PLANE = 64  # pixels
@@ -76,6 +78,15 @@ class Layer(NamedTuple):
     @property
     def is_depthwise(self) -> bool:
         return self.groups == self.inputs == self.outputs > 1
+
+    @property
+    def is_thin_and_large(self) -> bool:
+        kernel, strides, pads, dilations = self.sliding
+        if self.groups > 1 or max(strides + dilations) > 1 or kernel == (1, 1):
+            return False
+        fits = all(max(pair) < size for pair, size in zip(pads, kernel, strict=True))
+        is_thin = min(self.inputs, self.outputs) < _MANY_CHANNELS
+        return fits and is_thin and elements(self.sizes) >= _LARGE_PLANE
 
     @property
     def pixels(self) -> int:
@@ -128,6 +139,15 @@ def _choose(layer: Layer, given: Layout | None, usual: Layout) -> tuple[Form, La
     return winograd if _winograd_pays(layer) else columns, PIXELS_FIRST
 
 
+def _unfolding_the_thin_side(
+    primitive: Primitive, a: Tensor, w: Tensor, layer: Layer
+) -> Tensor | None:
+    if primitive is CONV:  # folding windows back is slower than unfolding them
+        return thin.forward(a, w, layer.sliding) if layer.inputs >= 3 * layer.outputs else None
+    is_narrowing = layer.inputs >= layer.outputs
+    return thin.input_gradient(a, w, layer.sliding, layer.sizes) if is_narrowing else None
+
+
 def as_products(graph: Graph) -> Graph:
     layers = [
         Layer.of(e.primitive, *e.inputs, e.params)
@@ -136,7 +156,7 @@ def as_products(graph: Graph) -> Graph:
     ]
     layers = [layer for layer in layers if layer.is_covered]
     usual = CHANNELS_FIRST if any(layer.is_depthwise for layer in layers) else PIXELS_FIRST
-    if not any(_choose(layer, None, usual) for layer in layers):
+    if not any(layer.is_thin_and_large or _choose(layer, None, usual) for layer in layers):
         return graph
 
     @rewrite(CONV, CONV_INPUT, CONV_WEIGHT)
@@ -144,6 +164,8 @@ def as_products(graph: Graph) -> Graph:
         layer = Layer.of(site.primitive, a, b, params)
         if a.dtype != FLOAT32 or not layer.is_covered:
             return None
+        if layer.is_thin_and_large and site.primitive is not CONV_WEIGHT:
+            return _unfolding_the_thin_side(site.primitive, a, b, layer)
         if not (chosen := _choose(layer, layout_of(a), usual)):
             return None
         form, layout = chosen
