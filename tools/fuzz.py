@@ -76,7 +76,7 @@ _WORDS = (
 RECORDS = ROOT / "tests" / "data" / "training"
 MODEL = RECORDS / "accumulation.onnx"
 _BATCH = {"x": np.ones((3, 4), "float32"), "labels": np.ones((3, 2))}
-_VALUES = [None, True, -1, 0, 2, 1e400, 2**70, "", "x", "F16", "BF16", "I64", [], [0], [2, 1], {}]
+_VALUES = (None, True, -1, 0, 2, math.inf, 2**70, "", "x", "F16", "BF16", (), (2, 1), {"x": 0})
 
 
 def _messages(root: Any) -> list[Any]:

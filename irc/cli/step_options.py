@@ -21,7 +21,7 @@ def _specs(context: click.Context, parameter: click.Parameter, texts: Sequence[s
     return dict(map(parse_input, texts)) or None
 
 
-class _Loss(click.Choice):  # type: ignore[type-arg]
+class _Loss(click.Choice):
     """A built-in loss, or FILE.py:NAME."""
 
     def convert(self, value: Any, param: click.Parameter | None, ctx: click.Context | None) -> Any:

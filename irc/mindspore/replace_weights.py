@@ -6,11 +6,10 @@ The file's own message is edited, so its graph, names and metadata stay as they 
 from collections.abc import Mapping
 from pathlib import Path
 
-import numpy as np
-
 from irc.core.tensor import NDArray
 from irc.mindir import reader
 from irc.mindir.mind_ir_pb2 import ModelProto, TensorProto
+from irc.mindir.tensors import array_bytes
 from irc.support import files
 
 _ALIGNMENT = 4096  # lets a runtime map a tensor from the data file
@@ -30,16 +29,12 @@ def replace_weights(path: Path, new: Mapping[str, NDArray], output: files.StrPat
             external.append((tensor, value))
         elif weight.name in new:
             for field in _DATA_FIELDS:
-                tensor.ClearField(field)  # type: ignore[arg-type]
-            tensor.raw_data = _raw(value).tobytes()
+                tensor.ClearField(field)
+            tensor.raw_data = array_bytes(value)
     if external:
         _write_with_data(output, message, external)
     else:
         files.write_bytes(output, message.SerializeToString())
-
-
-def _raw(array: NDArray) -> NDArray:
-    return np.ascontiguousarray(array, array.dtype.newbyteorder("<")).reshape(-1).view(np.uint8)
 
 
 def _write_with_data(
@@ -52,7 +47,7 @@ def _write_with_data(
             file.write(_LITTLE_ENDIAN)
             for _, array in external:
                 file.write(bytes(-file.tell() % _ALIGNMENT))
-                spans.append((file.tell(), file.write(_raw(array).data)))
+                spans.append((file.tell(), file.write(array_bytes(array))))
 
     def write_model(path: Path, location: str) -> None:
         for (tensor, _), (offset, length) in zip(external, spans, strict=True):

@@ -171,7 +171,8 @@ class _Finder:
             return None
 
         def spread(values: NDArray) -> NDArray:
-            return lined_up(core.asarray(values), core.zeros(stored.shape), axis, block_size).value
+            like = core.zeros(stored.shape)
+            return lined_up(core.asarray(values), like, axis, block_size).concrete()
 
         def unpack() -> _Levels:
             scales, limits = self._stored[scale], ml_dtypes.iinfo(stored.dtype)

@@ -25,20 +25,15 @@ def is_one(path: files.StrPath) -> bool:
 def write(
     path: files.StrPath, arrays: Mapping[str, Any], metadata: Mapping[str, str] | None = None
 ) -> None:
-    from safetensors import SafetensorError
-    from safetensors.numpy import save_file
+    from safetensors.numpy import save
 
     # The library reads an array's memory as it lies, whatever its strides.
     plain = {name: np.asarray(array, order="C") for name, array in arrays.items()}
-    with files.replacing(path) as temporary:
-        mode = temporary.stat().st_mode
-        try:
-            save_file(plain, temporary, dict(metadata) if metadata else None)
-        except SafetensorError as error:
-            raise Error(f"{path}: cannot write it: {error}") from error
-        temporary.chmod(mode)  # the library makes a new file that only its owner may read
-        with temporary.open("rb+") as file:
-            os.fsync(file.fileno())
+    # Its `save_file` has a temporary file of its own, which nothing would remove after a kill.
+    with files.replacing(path) as temporary, temporary.open("wb") as file:
+        file.write(save(plain, dict(metadata) if metadata else None))
+        file.flush()
+        os.fsync(file.fileno())
 
 
 def read(path: files.StrPath) -> tuple[Arrays, dict[str, str]]:

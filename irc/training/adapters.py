@@ -141,7 +141,7 @@ def merged(
 ) -> dict[str, NDArray]:
     """The new stored tensors that stand for W + (alpha / rank) · A · B, for each named W."""
     matrices, quantized = matrices_of(model, trace_whole(model)), model.quantized_matrices()
-    new, wanted, error = {}, 0.0, 0.0
+    new, wanted, error = dict[str, NDArray](), 0.0, 0.0
     for name, (a, b) in factors.items():
         if name not in matrices:
             raise ArgumentError(f"{name + A!r} is for no matrix that one of its products reads")

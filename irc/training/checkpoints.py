@@ -1,9 +1,12 @@
 """A trainer's checkpoint: a safetensors file. docs/training.md describes the format."""
 
 import json
+import zlib
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any, NamedTuple
+
+import numpy as np
 
 from irc.core.tensor import NDArray
 from irc.errors import ArgumentError, FormatError
@@ -57,6 +60,11 @@ class Checkpoint:
 
 def _described(array: NDArray) -> str:
     return f"{array.dtype}{list(array.shape)}"
+
+
+def with_checksum(checksum: int, array: NDArray) -> int:
+    """A running checksum, by which a checkpoint knows the weights and data that it goes with."""
+    return zlib.crc32(np.ascontiguousarray(array).reshape(-1).view("u1").data, checksum)
 
 
 def alpha_metadata(alpha: float | None) -> dict[str, str]:

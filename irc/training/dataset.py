@@ -1,7 +1,6 @@
 """Examples on disk: checked once, and then read a batch at a time."""
 
 import math
-import zlib
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, replace
 
@@ -16,6 +15,7 @@ from irc.nn.losses import IGNORED
 from irc.support import progress
 from irc.support.mapped_arrays import MappedArray
 from irc.training.batches import check_names, conformed_batch
+from irc.training.checkpoints import with_checksum
 from irc.training.step import LABELS
 
 _SCANNED_BYTES = 1 << 24  # at a time
@@ -75,12 +75,16 @@ def checked_dataset(
     }
     row_bytes = sum(math.prod(x.shape[1:]) * x.dtype.itemsize for x in arrays.values())
     length, checksum = max(_SCANNED_BYTES // max(row_bytes, 1), 1), 0
+    has_labels = False
     starts = range(0, count, length)
     for start in progress.tracked(starts, len(starts), "checking the data"):
         part = {k: x[slice(start, start + length) if x.shape else ()] for k, x in arrays.items()}
         for name, values in conformed_batch(any_size, part).items():
             _check_values(name, values, start, bounds.get(name))
-            checksum = zlib.crc32(values.reshape(-1).view("u1"), checksum)
+            has_labels = has_labels or (name == LABELS and bool((values != IGNORED).any()))
+            checksum = with_checksum(checksum, values)
+    if LABELS in bounds and not has_labels:
+        raise ArgumentError(f"every label is {IGNORED}, which is ignored")
     return Dataset(arrays, np.arange(count), checksum, fixed_batch_size(specs) is not None)
 
 

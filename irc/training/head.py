@@ -44,7 +44,7 @@ class _Part(NamedTuple):
 def _last_layer(traced: Step, output: str) -> dict[str, int]:
     """The weight and any bias of the layer that gives an output, each with its axis of outputs."""
     names = {x: name for name, x in traced.weights.items()}
-    y, biases = traced.outputs[output], []
+    y, biases = traced.outputs[output], list[Tensor]()
     while (equation := last_maker(y)) and equation.primitive.name in _AFTER:
         stored = [x for x in equation.inputs if origin(x) in names]
         varying = [x for x in equation.inputs if origin(x) not in names and _is_activation(x)]

@@ -3,8 +3,9 @@
 import math
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, fields
-from numbers import Integral
 from typing import Any
+
+import numpy as np
 
 from irc.core.spec import Spec
 from irc.errors import ArgumentError, did_you_mean
@@ -68,7 +69,9 @@ class Options:
         self._check_optimizer()
         for name, least in {"lora_rank": 1, "classes": 1, "seed": 0}.items():
             value = getattr(self, name)
-            if value is not None and not (isinstance(value, Integral) and least <= value < 2**63):
+            if value is not None and not (
+                isinstance(value, int | np.integer) and least <= value < 2**63
+            ):
                 raise ArgumentError(f"{name} must be an integer of {least} or more, got {value!r}")
         if not 0 < self.lora_alpha < math.inf:
             raise ArgumentError(f"lora_alpha must be positive, got {self.lora_alpha}")

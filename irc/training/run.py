@@ -63,7 +63,7 @@ class Plan:
         if self.plot:
             history.check_plot(self.plot)
         check_destination(model, self.output)
-        read = [model.name, *model.data_files, *filter(None, (self.data, self.validation))]
+        read = [Path(model.name), *model.data_files, *filter(None, (self.data, self.validation))]
         written = list(filter(None, (self.output, self.checkpoint, self.log, self.plot)))
         if len({path.resolve() for path in written}) < len(written):
             raise ArgumentError("the model, checkpoint, log and plot each need a file of their own")
@@ -77,7 +77,7 @@ class Run:
         self.trainer, self.plan = trainer, plan
         self._size = self._batch_size()
         self._data = self._dataset(plan.data, stack)
-        self._validation = plan.validation and self._dataset(plan.validation, stack)
+        self._validation = self._dataset(plan.validation, stack) if plan.validation else None
         if plan.validation_split:
             self._data, self._validation = self._data.split(plan.validation_split, plan.seed)
         for data in filter(None, (self._data, self._validation)):

@@ -2,7 +2,6 @@
 
 import functools
 import math
-import zlib
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import replace
 from typing import Any
@@ -107,7 +106,7 @@ class Trainer:
             with prefixed(self._model.name):
                 if (feed := self._feed(batch)) is not None:
                     runs[self._engine.state.side](feed)
-                    loss, weight = scalars
+                    loss, weight = map(float, scalars)
                     sums += [loss * weight, weight] if weight else 0
         group.sum_in_place(sums)
         total, weight = map(float, sums)
@@ -177,7 +176,7 @@ class Trainer:
         checksum = 0
         for name, array in self._step.stored.items():
             if name not in self._engine.state.current:
-                checksum = zlib.crc32(np.ascontiguousarray(array).reshape(-1).view("u1"), checksum)
+                checksum = checkpoints.with_checksum(checksum, array)
         alpha = self._options.lora_alpha if self._options.lora else None
         return {"frozen weights": checksum, checkpoints.LORA_ALPHA: alpha}
 

@@ -103,6 +103,7 @@ def test_data_as_people_save_it_gives_the_same_weights():
         ({"x": np.where(np.arange(21)[:, None] == 19, np.nan, DATA["x"])}, "nan in example 19"),
         ({"labels": np.arange(21) // 5}, "holds 3 in example 15, but must be from 0 to 2"),
         ({"labels": np.full(21, -1)}, "holds -1 in example 0"),
+        ({"labels": np.full(21, -100)}, "every label is -100"),
         ({"labels": np.full(21, "cat")}, "and not numbers"),
         ({"labels": np.full(21, None)}, "Python objects"),
         ({name: x[:0] for name, x in DATA.items()}, "no examples"),
