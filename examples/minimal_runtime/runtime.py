@@ -14,7 +14,7 @@ from minimal_runtime.language import FUNCTIONS, TYPES, Record, bind
 from minimal_runtime.tensor import NUMBERS, Tensor, asarray
 from minimal_runtime.wire import File, Graph
 
-_ALIASES = ("FastGelu", "PsROIPooling", "identity", "reshape", "shape")
+_ALIASES = ("FastGelu", "PsROIPooling", "PsROIPoolingGrad", "identity", "reshape", "shape")
 _NO_DEFAULT = object()
 _streams = itertools.count()
 

@@ -25,6 +25,12 @@ class Requirements:
                         self._kernels.add(key)
                     if place == FUNCTIONS and not name.startswith(("F.", "math.")):
                         self._members[name.rpartition(".")[2]].append(name)
+        self._constructors = {
+            name: constructor
+            for name in self._calls
+            if (constructor := f"{name.rpartition('.')[0]}.__new__") in self._calls
+            if name != constructor
+        }
 
     def delegates(self, operator: str) -> bool:
         """Whether the operator's rule only differentiates the operator's definition."""
@@ -35,10 +41,18 @@ class Requirements:
         return [*calls.functions, *members, *(f"ops.{name}" for name in calls.operators)]
 
     def _reached(self, roots: Iterable[str]) -> set[str]:
-        reached, pending = set(), list(roots)
+        """A member of a record type that has a constructor counts once that is reached."""
+        reached: set[str] = set()
+        waiting: dict[str, list[str]] = defaultdict(list)
+        pending = list(roots)
         while pending:
-            if (name := pending.pop()) not in reached:
+            name = pending.pop()
+            constructor = self._constructors.get(name)
+            if constructor and constructor not in reached:
+                waiting[constructor].append(name)
+            elif name not in reached:
                 reached.add(name)
+                pending += waiting.pop(name, ())
                 if name in self._calls and name not in self._kernels:
                     pending += self._names_in(self._calls[name])
         return reached
@@ -53,6 +67,8 @@ class Requirements:
 
     def of_all_rules(self) -> dict[str, list[str]]:
         """The core functions and the kernels that the rules need."""
-        roots = [name for calls in self.rules.values() for name in self._names_in(calls)]
-        reached = self._reached([*roots, *(f"ops.{n}" for n in self.rules if self.delegates(n))])
+        reached: set[str] = set()
+        for name, calls in self.rules.items():
+            own = [f"ops.{name}"] if self.delegates(name) else []
+            reached |= self._reached([*self._names_in(calls), *own])
         return {"core": sorted(reached & CORE), "kernels": self._lacking(reached)}

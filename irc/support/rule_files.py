@@ -6,9 +6,11 @@ SUFFIX = "_bprop.mindir"
 OPERATORS = "operators"
 FUNCTIONS = "operators/functions"
 
-# MindSpore's second spellings of five names, which differ from the first only in case. Their files
+# MindSpore's second spellings of some names, which differ from the first only in case. Their files
 # are marked, or the two would be one file on macOS and Windows.
-_ALIASES = frozenset(["FastGelu", "PsROIPooling", "identity", "reshape", "shape"])
+_ALIASES = frozenset(
+    ["FastGelu", "PsROIPooling", "PsROIPoolingGrad", "identity", "reshape", "shape"]
+)
 _MARK = "-alias"
 
 

@@ -7,6 +7,7 @@ from irc.core.primitive import PRIMITIVES
 from irc.definitions.build import Builder, Share
 from irc.definitions.core_table import CORE, IMPLICIT_PRIMITIVES
 from irc.definitions.references import References, references
+from irc.errors import Error
 from irc.mindir.reader import from_bytes
 from irc.ops.base import operators
 from irc.support.files import library_folder, read_bytes
@@ -44,6 +45,13 @@ def definition_files(
             if place not in copied and path.exists():
                 copied[place] = read[path] = read_bytes(path)
                 wanted.update(references(from_bytes(copied[place], path)))
+    spellings: dict[str, str] = {}
+    for found in builder.definitions():
+        if (other := spellings.setdefault(found.path.casefold(), found.name)) != found.name:
+            raise Error(
+                f"{found.name} and {other} differ only in case, so their definitions would share "
+                "one file on macOS and Windows; rename one"
+            )
     return dict(sorted([*((d.path, d.data) for d in builder.definitions()), *copied.items()]))
 
 
