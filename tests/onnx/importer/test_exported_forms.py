@@ -221,3 +221,9 @@ def test_a_fault_in_an_operator_is_not_blamed_on_the_file(tmp_path, monkeypatch)
     with pytest.raises(irc.errors.FormatError, match="does not fit its inputs"):
         text = "(float[2] x) => (float[2] y) {y = DepthToSpace<blocksize = 2>(x)}"
         irc.load(write(tmp_path, text))(np.ones(2, "f4"))
+
+
+def test_a_batch_normalization_takes_any_momentum(tmp_path):
+    body = """v = Constant<value = float[1] {2}>() u = Unsqueeze(x, second)
+        y = BatchNormalization<momentum = 2.0, epsilon = 2.0>(u, v, v, v, v)"""
+    assert sum_gradient(tmp_path, "float[N] x", body, {"x": [1, 2]}).tolist() == [1, 1]

@@ -29,8 +29,9 @@ def batch_normalization(
         raise UnsupportedError("an input without a channel axis is not supported")
     is_training = bool(training_mode) or (opset < 14 and output_count > 1)
     given = core.widen(mean), core.widen(variance)
+    rate = 1 - momentum if unbiased else 0.0  # ONNX's own momentum may lie outside [0, 1]
     y, _, moved_variance, *batch = named.batch_norm(
-        x, scale, bias, *given, is_training=is_training, epsilon=epsilon, momentum=1 - momentum
+        x, scale, bias, *given, is_training=is_training, epsilon=epsilon, momentum=rate
     )
     if not is_training:
         return (y,)
