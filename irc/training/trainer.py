@@ -161,8 +161,7 @@ class Trainer:
     @property
     def description(self) -> str:
         values = sum(self._step.stored[name].size for name in self._step.gradients)
-        tensors = len(self._step.gradients)
-        return f"training {tensors} of the weights ({values:,} values) on {self._step.objective}"
+        return f"training {values:,} values to lower {self._step.objective}"
 
     @functools.cached_property
     def bounds(self) -> dict[str, range]:
