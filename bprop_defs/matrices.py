@@ -13,14 +13,7 @@ from irc.core.primitives.factorizations import (
 )
 
 from .helpers import total_for
-
-
-def transposed(x):
-    return F.swapaxes(x, -1, -2)
-
-
-def adjoint(x):
-    return F.conj(transposed(x))
+from .linalg import adjoint, transposed
 
 
 def offsets(x):

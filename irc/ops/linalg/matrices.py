@@ -1,10 +1,10 @@
 """Matrix products, solving, determinants and factorizations, on the last two axes."""
 
-from irc import core, dims
+from irc import core
 from irc.core import Array
-from irc.core.primitives.linalg import CHOLESKY, DETERMINANT, SOLVE, SVD
-from irc.errors import ArgumentError
+from irc.core.primitives.linalg import CHOLESKY, DETERMINANT, SVD
 from irc.nn.checks import checked, shaped
+from irc.nn.linear_algebra import solve, square_matrices
 from irc.ops.arrays.creation import eye, tril
 from irc.ops.base import operator
 
@@ -28,29 +28,21 @@ def batch_matmul(
     return _product(a, b, transpose_a, transpose_b)
 
 
-def _square(x: Array, name: str, kinds: str = "fc") -> Array:
-    x = checked(x, name, min_rank=2, kinds=kinds)
-    if dims.differ(*x.shape[-2:]):
-        raise ArgumentError(f"{name} must hold square matrices, got the shape {x.shape}")
-    return x
-
-
 @operator("MatrixSolve")
 def matrix_solve(matrix: Array, rhs: Array, *, adjoint: bool = False) -> Array:
     """The x of matrix @ x = rhs; with `adjoint`, of the conjugate transpose.
 
     A singular matrix is an error in the interpreter, and gives infinities or NaN in ONNX.
     """
-    matrix, rhs = core.promote(_square(matrix, "matrix"), checked(rhs, "rhs", min_rank=2))
+    matrix, rhs = core.promote(square_matrices(matrix, "matrix"), checked(rhs, "rhs", min_rank=2))
     shaped(rhs, (*matrix.shape[:-1], rhs.shape[-1]), "rhs")
-    a = core.conj(matrix.mT) if adjoint else matrix
-    return core.cast(SOLVE(core.widen(a), core.widen(rhs)), rhs.dtype)
+    return solve(core.conj(matrix.mT) if adjoint else matrix, rhs)
 
 
 @operator("MatrixInverse")
 def matrix_inverse(x: Array, *, adjoint: bool = False) -> Array:
     """The inverse of each matrix; with `adjoint`, of its conjugate transpose."""
-    x = _square(x, "x")
+    x = square_matrices(x, "x")
     identity = core.broadcast_to(eye(x.shape[-1], x.shape[-1], x.dtype), x.shape)
     return matrix_solve(x, identity, adjoint=adjoint)
 
@@ -58,7 +50,7 @@ def matrix_inverse(x: Array, *, adjoint: bool = False) -> Array:
 @operator("MatrixDeterminant")
 def matrix_determinant(x: Array) -> Array:
     """The determinant of each matrix. Its gradient is right for singular ones too."""
-    x = _square(x, "x")
+    x = square_matrices(x, "x")
     return core.cast(DETERMINANT(core.widen(x)), x.dtype)
 
 
@@ -68,7 +60,7 @@ def cholesky(x: Array, *, upper: bool = False) -> Array:
 
     Both triangles are read, and averaged, so the gradient is symmetric.
     """
-    wide = core.widen(_square(x, "x", kinds="f"))
+    wide = core.widen(square_matrices(checked(x, "x", kinds="f"), "x"))
     lower = core.cast(CHOLESKY(wide * 0.5 + wide.mT * 0.5), core.dtype_of(x))
     return lower.mT if upper else lower
 
@@ -76,7 +68,7 @@ def cholesky(x: Array, *, upper: bool = False) -> Array:
 @operator("CholeskyGrad")
 def cholesky_grad(lower: Array, dy: Array) -> Array:
     """The symmetric gradient of Cholesky, from the lower factor and its cotangent."""
-    factor = core.widen(_square(lower, "the factor", kinds="f"))
+    factor = core.widen(square_matrices(checked(lower, "the factor", kinds="f"), "the factor"))
     inner = factor.mT @ core.cast(shaped(dy, factor.shape, "dy"), factor.dtype)
     symmetric = (tril(inner) + tril(inner, diagonal=-1).mT) * 0.5
     half_solved = matrix_solve(factor, symmetric, adjoint=True)
