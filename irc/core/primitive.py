@@ -41,7 +41,7 @@ class Emitter(Protocol):
         """One standard ONNX node with one output, in its opset 18 form."""
 
     def several(
-        self, op_type: str, dtypes: Sequence[DType], *inputs: Wire | None, **attributes: Any
+        self, op_type: str, types: Sequence[DType], *inputs: Wire | None, **attributes: Any
     ) -> list[Wire]:
         """A node with one output for each dtype."""
 

@@ -24,7 +24,7 @@ def _key(value: Any) -> Hashable:
     if type(value) is Dim:
         return Dim, value.key
     if type(value) in (int, bool, str):
-        return type(value), value
+        return type(value).__name__, value
     raise TypeError
 
 

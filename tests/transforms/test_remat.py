@@ -65,7 +65,11 @@ def assert_same(before, after, rng):
         np.testing.assert_array_equal(got, want, strict=True)
 
 
-@pytest.mark.parametrize("activation", [ACTIVATIONS["gelu"], recurrent], ids=["gelu", "scan"])
+@pytest.mark.parametrize(
+    "activation",
+    [ACTIVATIONS["gelu"], ACTIVATIONS["clip"], recurrent],
+    ids=["gelu", "clip", "scan"],
+)
 def test_remat_halves_the_peak_and_changes_no_bit(rng, activation):
     before = tune(staged_step(activation).graph)
     after = rematerialize(before)

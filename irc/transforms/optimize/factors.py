@@ -19,7 +19,7 @@ def _is_large(x: Tensor) -> bool:
 
 
 def _is_mild(x: Tensor) -> bool:
-    return x.value is not None and not x.ndim and 1 / _FARTHEST <= abs(x.value) <= _FARTHEST
+    return x.value is not None and not x.ndim and 1 / _FARTHEST <= abs(x.value.item()) <= _FARTHEST
 
 
 def _scaled(x: Tensor) -> tuple[Tensor, ...]:

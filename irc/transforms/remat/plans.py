@@ -43,9 +43,18 @@ class Planner:
         self.fixed_bytes = sum(map(byte_size, graph.inputs))
         self.may_repeat = [e.effect.is_repeatable and not e.defined for e in graph.equations]
         self.is_forward = self._ancestors(numbered(graph.outputs[:1]))
+        # A mask may be traced with the forward pass though only the backward pass reads it. A
+        # runtime computes it on demand, so it cannot be kept in place of its operands.
+        end = max(map(self.maker.__getitem__, self._needed()), default=0)
+        self.on_demand = {k for k in range(end) if not self.is_forward[k] and self.may_repeat[k]}
+        self.is_forward[:end] = [True] * end
+        self.needed = self._needed()
+
+    def _needed(self) -> list[int]:
+        """The values of the forward pass that the backward pass reads."""
         backward = (k for k, is_forward in enumerate(self.is_forward) if not is_forward)
         read = {x for k in backward for x in self.reads[k]}
-        self.needed = [x for x in sorted(read) if self.is_forward[self.maker[x]]]
+        return [x for x in sorted(read) if self.is_forward[self.maker[x]]]
 
     def _ancestors(self, values: list[int]) -> list[bool]:
         found = [False] * len(self.reads)
@@ -109,9 +118,11 @@ class Planner:
         scale = _CAPACITY / (1 + sum(self.work) + price * sum(self.bytes))
         edges = {(first_value + x, sink): _CAPACITY for x in self.needed}
         for k in itertools.compress(range(len(self.reads)), self.is_forward):
-            edges[source, k] = int(self.work[k] * scale) if movable[k] else _CAPACITY
+            is_late = k in self.on_demand
+            edges[source, k] = int(self.work[k] * scale) if movable[k] or is_late else _CAPACITY
             for y in self.makes[k]:
-                edges[k, first_value + y] = int(self.bytes[y] * price * scale)
+                cost = int(self.bytes[y] * price * scale)
+                edges[k, first_value + y] = _CAPACITY if is_late else cost
             edges.update(((first_value + x, k), _CAPACITY) for x in self.reads[k])
         ends = tuple(np.array(list(edges), np.int32).T)
         capacities = csr_array((np.fromiter(edges.values(), np.int32), ends), (sink + 1, sink + 1))

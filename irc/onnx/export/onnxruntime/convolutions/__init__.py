@@ -150,7 +150,7 @@ def _unfolding_the_thin_side(
 
 def as_products(graph: Graph) -> Graph:
     layers = [
-        Layer.of(e.primitive, *e.inputs, e.params)
+        Layer.of(e.primitive, e.inputs[0], e.inputs[1], e.params)
         for e in graph.equations
         if e.primitive in (CONV, CONV_INPUT, CONV_WEIGHT)
     ]

@@ -14,7 +14,7 @@ from irc import core
 from irc.core import Tensor
 from irc.core.primitives.windows import Window, flat_planes
 from irc.core.tensor import NDArray
-from irc.dims import Shape
+from irc.dims import Shape, Size
 
 
 @functools.lru_cache(64)
@@ -24,9 +24,14 @@ def _band(kernel: int, stride: int, before: int, dilation: int, count: int, widt
     return (column * stride + tap * dilation - before == source).astype(np.float32)
 
 
+def _along(sliding: Window, axis: int) -> tuple[Size, int, Size, int]:
+    """The kernel's size, the stride, the first pad and the dilation."""
+    kernel, strides, pads, dilations = sliding
+    return kernel[axis], strides[axis], pads[axis][0], dilations[axis]
+
+
 def _band_of(sliding: Window, sizes: Shape, axis: int = 1) -> NDArray:
-    kernel, stride, (before, _), dilation = (field[axis] for field in sliding)
-    return _band(kernel, stride, before, dilation, sliding.counts(sizes)[axis], sizes[axis])
+    return _band(*_along(sliding, axis), sliding.counts(sizes)[axis], sizes[axis])
 
 
 def _filter_matrices(w: Tensor, band: NDArray) -> Tensor:
@@ -57,7 +62,7 @@ def forward(x: Tensor, w: Tensor, sliding: Window) -> Tensor:
 
 def _lines_of_cotangent(dy: Tensor, sliding: Window, sizes: Shape) -> Tensor:
     """For each input row and tap, the row of dy that read it."""
-    kernel, stride, (before, _), dilation = (field[0] for field in sliding)
+    kernel, stride, before, dilation = _along(sliding, 0)
     reach = core.expand_dims(core.arange(sizes[0]), 1) + before - core.arange(kernel) * dilation
     rows = reach // stride
     return _side_by_side(dy, rows, (reach % stride == 0) & (rows >= 0) & (rows < dy.shape[2]))

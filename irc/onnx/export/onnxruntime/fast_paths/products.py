@@ -39,11 +39,11 @@ def gemm(emit: OnnxEmitter, primitive: Primitive, a: Wire, b: Wire) -> Wire | No
     operands, flags = [], {}
     for flag, x in (("transA", a), ("transB", b)):
         maker = emit.makers.get(x.key)
-        if maker and maker.op_type == "Transpose":
+        if maker and maker.op_type == "Transpose" and (stored := maker.inputs[0]):
             if flag == "transA" and _is_wide(a, b):
-                x = _copied_transpose(emit, maker.inputs[0], a.shape)
+                x = _copied_transpose(emit, stored, a.shape)
             else:
-                x, flags[flag] = maker.inputs[0], 1
+                x, flags[flag] = stored, 1
         operands.append(x)
     return emit("Gemm", *operands, **flags)
 

@@ -16,8 +16,9 @@ def sole_maker(emit: OnnxEmitter, x: Wire, *op_types: str) -> Node | None:
 
 def reshaped(emit: OnnxEmitter, x: Wire, shape: Shape) -> Wire:
     maker = emit.makers.get(x.key)
-    if maker and maker.op_type == "Reshape" and maker.inputs[0].shape is not None:
-        x = maker.inputs[0]
+    inner = maker.inputs[0] if maker and maker.op_type == "Reshape" else None
+    if inner is not None and inner.shape is not None:
+        x = inner
     if dims.same_shape(x.shape, shape):
         return x
     return emit("Reshape", x, emit.int64(shape), allowzero=1)
