@@ -38,6 +38,12 @@ def is_registered(node: Any) -> bool:
     return type(node) in _REGISTERED
 
 
+def value_names(kind: type) -> tuple[str, ...]:
+    """The attributes of a registered class that hold values, and not its pattern."""
+    layout = _REGISTERED[kind]
+    return layout.children[len(layout.pattern) :]
+
+
 def attributes_of(node: Any) -> dict[str, Any]:
     """The leaves of a registered class's instance, by name."""
     return {name: getattr(node, name) for name in _REGISTERED[type(node)].children}

@@ -15,9 +15,8 @@ from tests.paths import GENERATED
 
 RULED = ruled_operators(GENERATED)
 NAMES = sorted({*RULED, *(name for name, cls in operators().items() if cls.is_built_in)})
-QUICK = (
-    "AvgPool3D BatchNormGrad Conv2D CoreConcat CoreConvInput Einsum Gather ResizeBilinear".split()
-)
+QUICK = """AvgPool3D BatchNormGrad COOTensorGetIndices Conv2D CoreConcat CoreConvInput Einsum Gather
+LSTM ResizeBilinear""".split()
 
 
 @pytest.fixture(scope="module")

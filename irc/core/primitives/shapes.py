@@ -246,12 +246,12 @@ def ones_like(x: Array) -> Array:
 
 def zeros_like(x: Any) -> Any:
     """Zeros of any value's structure: 0 for a Python number, None for what is no number."""
+    if tree.is_registered(x):  # first, because in a definition it is a tuple too
+        return tree.map_values(zeros_like, x)
     if isinstance(x, tuple | list):
         return type(x)(map(zeros_like, x))
     if type(x) in (bool, int, float, complex, Dim):
         return 0 if isinstance(x, Dim) else type(x)(0)
-    if tree.is_registered(x):
-        return tree.map_values(zeros_like, x)
     return full_like(x, 0) if hasattr(x, "dtype") and not isinstance(x, type) else None
 
 

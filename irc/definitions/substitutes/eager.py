@@ -15,7 +15,7 @@ from irc.definitions.substitutes.members import replaced
 from irc.dims import Shape
 from irc.distributed.members import place
 from irc.ir.nodes import Builtin, Class
-from irc.nn.sparse_values import COOTensor
+from irc.nn.sparse_values import COOTensor, CSRTensor, MapTensor
 from irc.ops.base import operator_vjp, pullback
 from irc.support import tree
 
@@ -120,6 +120,18 @@ def unflatten(like: Any, values: Sequence[Any]) -> Any:
         items.append(unflatten(part, values[start:]))
         start += len(leaves(part))
     return dict(zip(like, items)) if isinstance(like, dict) else type(like)(items)  # noqa: B905
+
+
+_VALUE_FIELDS = {
+    f"{kind.__module__}.{kind.__name__}": tree.value_names(kind)
+    for kind in (COOTensor, CSRTensor, MapTensor)
+}
+
+
+def map_values(function: Function, record: Any) -> Any:
+    """A sparse array or a map with other values in the same pattern."""
+    names = _VALUE_FIELDS[record._type]
+    return replaced(record, **{name: function(getattr(record, name)) for name in names})
 
 
 def promoting(composition: Function) -> Function:
@@ -250,9 +262,9 @@ SUBSTITUTES: dict[Any, Any] = {
     pullback: _vjp,
     tree.flatten: lambda value: (leaves(value), value),
     tree.flatten_as: lambda like, value, what: leaves(value),
-    tree.is_registered: lambda value: False,  # a runtime of definitions has no sparse values
+    tree.is_registered: lambda value: getattr(value, "_type", None) in _VALUE_FIELDS,
     tree.leaves: leaves,
-    tree.map_values: lambda function, value: value,
+    tree.map_values: map_values,
     tree.map_leaves: lambda function, value: unflatten(value, [function(x) for x in leaves(value)]),
     tree.unflatten: unflatten,
     truth: lambda x: core.reshape(core.cast(x, dtypes.BOOL), ()),
