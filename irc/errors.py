@@ -2,6 +2,10 @@
 
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
+from contextvars import ContextVar
+
+# The flags of the command that is running, or None when irc is called from Python.
+command_flags: ContextVar[frozenset[str] | None] = ContextVar("command_flags", default=None)
 
 
 class Error(Exception):
@@ -32,7 +36,11 @@ class UndecidedError(UnsupportedError):
 
     def __init__(self, message: str, fact: str | None = None) -> None:
         super().__init__(message)
-        self.fact = fact or message
+        self.fact, self._own = fact or message, message
+
+    def without_advice(self) -> str:
+        """The fact, after whatever has been put before the message."""
+        return str(self).replace(self._own, self.fact)
 
 
 class GradientError(Error):
@@ -62,6 +70,14 @@ def prefixed(subject: str) -> Iterator[None]:
         raise
     except MemoryError as error:
         raise LimitError(f"{subject}: there is not enough memory") from error
+
+
+def advice(start: str, flag: str, in_python: str) -> str:
+    """A suffix for a message that names the flag or the Python setting, whichever the user has."""
+    flags = command_flags.get()
+    if flags is None:
+        return f"; {start} {in_python}"
+    return f"; {start} {flag}" if flag in flags else ""
 
 
 def did_you_mean(name: str, known: Iterable[str]) -> str:

@@ -12,7 +12,7 @@ from typing import Any
 import click
 
 from irc._version import __version__
-from irc.errors import Error, did_you_mean
+from irc.errors import Error, UndecidedError, command_flags, did_you_mean
 from irc.support import files, progress
 
 SUMMARIES = {
@@ -61,7 +61,11 @@ class _Commands(click.Group):
         is_unknown = args[0] not in SUMMARIES and not ctx.resilient_parsing
         if is_unknown and (hint := did_you_mean(args[0], SUMMARIES)):
             ctx.fail(f"No such command {args[0]!r}{hint}")
-        return super().resolve_command(ctx, args)
+        name, command, rest = super().resolve_command(ctx, args)
+        flags = frozenset(flag for p in (command.params if command else ()) for flag in p.opts)
+        token = command_flags.set(flags)
+        ctx.call_on_close(lambda: command_flags.reset(token))
+        return name, command, rest
 
     def format_commands(self, ctx: click.Context, formatter: click.HelpFormatter) -> None:
         with formatter.section("Commands"):
@@ -112,8 +116,19 @@ def _discard_output() -> None:
     os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
 
 
+def _passed_user_code(error: Exception) -> bool:
+    """Whether the user wrote Python that the error came through, such as a loss."""
+    import traceback
+
+    frames = [frame for frame, _ in traceback.walk_tb(error.__traceback__)]
+    packages = {str(frame.f_globals.get("__name__")).partition(".")[0] for frame in frames}
+    return not packages <= {"irc", "click", *sys.stdlib_module_names}
+
+
 def _explained(error: Exception) -> tuple[str, int]:
     """A message and an exit status, which is never the 1 that means a difference."""
+    if isinstance(error, UndecidedError) and not _passed_user_code(error):
+        return error.without_advice(), 2
     if isinstance(error, Error):
         return str(error), 2
     if isinstance(error, MemoryError):

@@ -5,6 +5,7 @@ from collections.abc import Callable
 from typing import Any
 
 from irc import limits
+from irc.core.control.while_loop import more_steps
 from irc.core.scope import is_tracing
 from irc.errors import Error, LimitError
 from irc.eval.code import Code, Step
@@ -34,9 +35,9 @@ def check_unrolling(steps: int) -> None:
         most = max(_LEAST_UNROLLED, limits.LOOP_STEPS // _STEPS_FOR_EACH_UNROLLED)
         if steps > most:
             raise LimitError(
-                f"a loop did not end within {most:,} steps while it was unrolled; give it a count "
-                "that is an array, or raise the limit with --max-loop-steps or "
-                f"irc.limits.LOOP_STEPS to {_STEPS_FOR_EACH_UNROLLED} times its steps"
+                f"a loop did not end within {most:,} steps while it was unrolled. A count that is "
+                f"an array avoids unrolling, where each step counts {_STEPS_FOR_EACH_UNROLLED} "
+                f"times{more_steps()}"
             )
 
 

@@ -12,6 +12,7 @@ from typing import Any
 from irc import core, limits
 from irc.core import Tensor
 from irc.core.control import too_many_steps
+from irc.core.control.while_loop import more_steps
 from irc.core.primitives.convert import wrap
 from irc.core.scope import Scope
 from irc.errors import ArgumentError, Error, LimitError, RaisedError, prefixed
@@ -143,10 +144,7 @@ class _Run:
         code = closure.code
         self.calls_left -= 1
         if self.calls_left < 0:
-            raise LimitError(
-                "it makes too many calls in all; raise the limit with --max-loop-steps or "
-                "irc.limits.LOOP_STEPS"
-            )
+            raise LimitError(f"it makes too many calls in all{more_steps()}")
         if len(args) != code.arity:
             raise ArgumentError(f"{code.name!r} takes {code.arity} arguments, not {len(args)}")
         slots = [*args, *closure.captured, *code.rest]

@@ -13,7 +13,7 @@ from irc.core.spec import Spec
 from irc.core.staged import Staged
 from irc.core.tensor import NDArray
 from irc.dims import Dim
-from irc.errors import Error, FormatError, UnsupportedError, prefixed
+from irc.errors import Error, FormatError, UnsupportedError, advice, prefixed
 from irc.eval import tables
 from irc.eval.interpreter import Interpreter
 from irc.ir.nodes import ArrayType, Builtin, Const, Host, Module, Node, Prim, Token
@@ -134,9 +134,8 @@ class MindirModel(Model):
         """MindSpore's outputs have no names, and only evaluating tells how many there are."""
         if self.any_rank:
             name = min(self.any_rank)
-            raise UnsupportedError(
-                f"{self.name}: the rank of {name!r} is unknown; give it with --input or a Spec"
-            )
+            hint = advice("give it with", "--input", "an irc.Spec")
+            raise UnsupportedError(f"{self.name}: the rank of {name!r} is unknown{hint}")
 
         def outputs(*values: Tensor) -> list[Tensor]:
             inputs = dict(zip(self.inputs, values, strict=False))

@@ -12,7 +12,7 @@ from irc import core
 from irc.core import user_code
 from irc.core.primitives.convert import at_boundary, wrap
 from irc.core.reverse import pullback
-from irc.errors import ArgumentError, Error, UnsupportedError, did_you_mean
+from irc.errors import ArgumentError, Error, UnsupportedError, advice, did_you_mean
 from irc.ir.nodes import Builtin, Class, Prim
 from irc.nn.random import Draws, Seed
 from irc.ops.application import apply_whole
@@ -282,7 +282,7 @@ class Attributes:
         if name == "name" and self.operator:
             return self.operator.name
         owner = self.operator.name if self.operator else "the bound operator"
-        hint = did_you_mean(name, self._values) or "; give it to bind() or with --attr"
+        hint = did_you_mean(name, self._values) or advice("give it with", "--attr", "bind()")
         raise ArgumentError(f"the rule reads {name!r}, which {owner} does not have{hint}")
 
 

@@ -9,7 +9,10 @@ import pytest
 from click.testing import CliRunner
 
 import irc
+from irc import limits
 from irc.cli import cli
+from irc.ir.text import parse
+from irc.mindir.writer import write
 from irc.support.files import library_folder
 from tests import paths
 
@@ -159,3 +162,19 @@ def test_binding():
     ]:
         with pytest.raises(irc.Error, match=f"AvgPool_bprop.mindir: .*{message}"):
             misuse()
+
+
+def test_advice_fits_the_command(tmp_path, monkeypatch):
+    def said(body, *words):
+        write(parse(f"fn(x: float32[n]) {{ {body} }}"), tmp_path / "m.mindir")
+        words = [*words, tmp_path / "m.mindir", "-o", tmp_path / "out.onnx"]
+        result = CliRunner().invoke(cli, list(map(str, words)))
+        assert result.exit_code == 2
+        return result.output
+
+    message = said("return F.reduce_sum(x, F.argmax(x, 0))", "lower")
+    assert "no value until run time" in message and "@irc.function" not in message
+    monkeypatch.setattr(limits, "LOOP_STEPS", 10)
+    endless = "fn f(a) { return f(a) }; return f(x)"
+    assert "--max-loop-steps" in said(endless, "lower")
+    assert "steps" in said(endless, "grad", "--wrt", "x") and "--max" not in said(endless, "grad")

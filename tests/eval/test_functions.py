@@ -171,7 +171,7 @@ def test_limits(monkeypatch):
         irc.function(lambda n: (0,) * n)(10**12)
     monkeypatch.setattr(limits, "LOOP_STEPS", 50)
     for endless, argument in ((spins, 0), (counts, np.zeros(2))):
-        with pytest.raises(LimitError, match="--max-loop-steps"):
+        with pytest.raises(LimitError, match=r"with irc\.limits\.LOOP_STEPS"):
             irc.function(endless)(argument)
 
 

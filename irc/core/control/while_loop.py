@@ -32,7 +32,7 @@ from irc.core.primitives.reductions import reduce_any
 from irc.core.primitives.shapes import zeros_like
 from irc.core.scope import Scope
 from irc.core.tensor import Array, Equation, NDArray, Tensor, Type
-from irc.errors import LimitError, UnsupportedError
+from irc.errors import LimitError, UnsupportedError, advice
 
 Step = Callable[[list[Array]], tuple[Array, Sequence[Array], Sequence[Array]]]
 _MAY_FAIL = 4096  # steps in which an endless loop may still stop with an error of its own
@@ -40,10 +40,11 @@ Triple = tuple[Tensor, list[Tensor], list[Tensor]]
 
 
 def too_many_steps() -> LimitError:
-    return LimitError(
-        f"a loop did not end within {limits.LOOP_STEPS:,} steps; "
-        "raise the limit with --max-loop-steps or irc.limits.LOOP_STEPS"
-    )
+    return LimitError(f"a loop did not end within {limits.LOOP_STEPS:,} steps{more_steps()}")
+
+
+def more_steps() -> str:
+    return advice("raise the limit with", "--max-loop-steps", "irc.limits.LOOP_STEPS")
 
 
 def _is_step_mark(y: Tensor) -> bool:
