@@ -57,7 +57,7 @@ ROOT = Path(__file__).resolve().parent.parent
 SLOW_SECONDS = 5
 MEMORY_CAP = 3 * 2**30
 TARGETS = ["mindir", "onnx", "text", "run-rule", "run-mindir", "run-onnx", "arrays"]
-TARGETS += ["training-data", "checkpoint"]
+TARGETS += ["definition", "run-domains", "training-data", "checkpoint"]
 LARGEST_SEED_FILE = 30_000
 
 _INTEGERS = [0, 1, 2, 3, -1, -2, 7, 8, 9, 16, 17, 64, 255, 2**31 - 1, -(2**31), 2**40, 2**63 - 1]
@@ -305,11 +305,17 @@ class Fuzzer:
     def __init__(self, corpus: Iterable[Path], scratch: Path) -> None:
         self.scratch = scratch
         self.last: bytes = b""  # the input being tried
-        self.corpus: dict[str, list[tuple[bytes, Module]]] = {"mindir": [], "onnx": [], "text": []}
+        self.corpus: dict[str, list[tuple[bytes, Module]]] = {
+            target: [] for target in ("mindir", "definition", "onnx", "text")
+        }
         self.runnable: dict[str, list[Path]] = {}
         for path in corpus:
             module = read_any(path)
-            kind = "rule" if module.is_rule else path.suffix[1:]
+            if module.defines:  # which irc only reads; there are too many to share a target
+                self.corpus["definition"].append((path.read_bytes(), module))
+                continue
+            has_other_domains = "," in module.metadata.get("opsets", "")
+            kind = "rule" if module.is_rule else "domains" if has_other_domains else path.suffix[1:]
             self.runnable.setdefault(f"run-{kind}", []).append(path)
             self.corpus[path.suffix[1:]].append((path.read_bytes(), module))
             self.corpus["text"].append((to_text(module).encode(), module))
@@ -323,7 +329,7 @@ class Fuzzer:
     def _execute(self, rng: random.Random, target: str, path: Path) -> bool:
         seeds = self.runnable[target]
         (original,) = rng.choices(seeds, [seed.stat().st_size ** -0.5 for seed in seeds])
-        schema = onnx.ModelProto if target == "run-onnx" else ModelProto
+        schema = onnx.ModelProto if original.suffix == ".onnx" else ModelProto
         try:
             mutate_gently(rng, original.read_bytes(), schema, path)
             return execute(rng, path, original)

@@ -12,7 +12,7 @@ from typing import Any
 import click
 
 from irc._version import __version__
-from irc.errors import Error, UndecidedError, command_flags, did_you_mean
+from irc.errors import Error, InternalError, UndecidedError, command_flags, did_you_mean
 from irc.support import files, progress
 
 SUMMARIES = {
@@ -127,6 +127,8 @@ def _passed_user_code(error: Exception) -> bool:
 
 def _explained(error: Exception) -> tuple[str, int]:
     """A message and an exit status, which is never the 1 that means a difference."""
+    if isinstance(error, InternalError):
+        return str(error), 3
     if isinstance(error, UndecidedError) and not _passed_user_code(error):
         return error.without_advice(), 2
     if isinstance(error, Error):
