@@ -32,7 +32,7 @@ HERE = Path(__file__).resolve().parent
 LEAST_AGREEING = 120
 CASES_FOR_AN_OPERATOR = 4
 OWN_RULES = ("Softsign", "Mul", "Div", "Exp", "Square", "Abs", "RealDiv", "Log")
-STRUCTURAL = ("Load", "Switch", "TupleGetItem")
+STRUCTURAL = ("Load", "TupleGetItem")
 MARKER = """\
 from mindspore.ops import operations as P
 from mindspore.ops._grad.grad_base import bprop_getters
@@ -62,7 +62,7 @@ PLAIN_SAMPLES = {
         ["ScatterNdUpdate", "ScatterNonAliasingAdd", "TensorScatterAdd", "TensorScatterUpdate"],
         case(normal(3, 2), _POINTS, normal(2)),
     ),
-    **dict.fromkeys(STRUCTURAL, case(normal(2, 3), normal(2, 3), np.array(True))),
+    **dict.fromkeys(STRUCTURAL, case(normal(2, 3), normal(2, 3))),
 }
 
 Results = dict[str, list[Any]]
@@ -102,7 +102,7 @@ class MindSpore:
                 "cases": list(map(described_case, samples(name))),
             }
             for name in names
-            if name not in kept
+            if name not in kept and (name in class_paths() or name in STRUCTURAL)
         }
         for name in described:
             (results / f"{name}.json").unlink(missing_ok=True)

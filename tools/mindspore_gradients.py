@@ -83,11 +83,11 @@ class Updating(ms.nn.Cell):  # type: ignore[misc]
 
 
 class Structural(Updating):
-    """A program that has Load, Switch and TupleGetItem, which have rules but no class."""
+    """A program that has Load and TupleGetItem, which have rules but no class."""
 
     def construct(self, *tensors: Any) -> Any:
         first, second = ms.ops.split(self.weight * tensors[0], 1)
-        return ms.ops.functional.switch(tensors[1], first * first, ms.ops.tanh(second))
+        return first * ms.ops.tanh(second)
 
 
 def network(path: str, case: dict[str, Any]) -> Any:
