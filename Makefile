@@ -1,6 +1,8 @@
 PYTHON ?= python3
 BIN := .venv/bin
 export PATH := $(CURDIR)/$(BIN):$(PATH)
+# The tests start hundreds of processes, each of which would compile irc again.
+unexport PYTHONDONTWRITEBYTECODE
 
 .PHONY: export test test-slow lint check docs proto bench interop fuzz compat
 

@@ -4,7 +4,7 @@ export PATH := $(CURDIR)/.venv/bin:$(PATH)
 export NODE_PATH := $(CURDIR)/build/web/node_modules
 export OMP_NUM_THREADS := 1
 export OPENBLAS_NUM_THREADS := 1
-export PYTHONDONTWRITEBYTECODE := 1
+unexport PYTHONDONTWRITEBYTECODE
 MODES := forward,rule,onnx,vjp,jvp,vmap
 RUNS := opinfo opcases opcases-extended models models-extended portable runtime faults mindspore
 

@@ -465,7 +465,7 @@ def is_never_negative(size: Size, depth: int = 6) -> bool:
             alternatives += [rest + c * a, rest + c * b]
         elif atom.kind == "floordiv" and isinstance(b, int):  # an integer above -1 is at least 0
             alternatives.append(b * rest + c * (a - b + 1 if c > 0 else a) + b - 1)
-    return any(is_never_negative(lower, depth - 1) for lower in alternatives[:3])
+    return any(is_never_negative(lower, depth - 1) for lower in alternatives[:4])
 
 
 def equal(a: Size, b: Size) -> bool | None:

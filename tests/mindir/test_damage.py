@@ -21,7 +21,7 @@ GOOD = (DATA / "branchy-ms2.0.mindir").read_bytes()
 
 
 def assert_refused(path, cause):
-    result = CliRunner().invoke(cli, ["show", str(path)])
+    result = CliRunner().invoke(cli, ["show", "--full", str(path)])
     assert result.exit_code == 2, result.output
     assert result.output.startswith(f"error: {path}: ") and result.output.count("\n") == 1
     assert cause in result.output

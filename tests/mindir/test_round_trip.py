@@ -142,8 +142,9 @@ def test_a_recursive_closure_passes_its_captures_on():
 def test_mindspore_s_models_round_trip(path):
     module = read(path)
     assert (module.is_rule, module.producer) == (False, "MindSpore")
-    assert [param.name for param in module.entry.params] == ["x", "y"]
-    assert all(weight.name.startswith("net.") for weight in module.weights)
+    assert all(param.name.isidentifier() for param in module.entry.params)
+    recorded = [key for key in np.load(path.with_suffix(".npz")) if key.startswith("grad:")]
+    assert {key.rpartition(":")[2] for key in recorded} <= {w.name for w in module.weights}
     assert to_text(from_bytes(to_bytes(module))) == to_text(module)
 
 

@@ -129,6 +129,7 @@ def test_vmap_and_jvp(name, sample):
     # <jvp(t), u> = <t, vjp(u)>
     outs, pull = irc.vjp(function, *xs)
     seeds = [np.asarray(np.cos(np.arange(y.size)).reshape(y.shape), y.dtype) for y in outs]
+    others = [np.where(np.isfinite(x), x, 1) for x in others]  # a sample may hold a NaN
     _, pushed = irc.jvp(function, xs, others)
     left = sum(np.vdot(a, b).real for a, b in zip(pushed, seeds, strict=True) if is_inexact(a))
     right = sum(np.vdot(a, b).real for a, b in zip(others, pull(seeds), strict=True))

@@ -58,7 +58,7 @@ def test_a_mistyped_name_suggests_the_nearest(line, nearest):
 
 
 def test_a_fault_of_ircs_own_is_neither_a_traceback_nor_a_difference(monkeypatch):
-    monkeypatch.setattr(show, "read_any", lambda path: [][0])
+    monkeypatch.setattr(show, "read_any", lambda *_: [][0])
     assert "a fault in irc (IndexError" in irc_says("show", "m.onnx", status=3)
     with pytest.raises(IndexError):
         irc_says("show", "m.onnx", "--debug")

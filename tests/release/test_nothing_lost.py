@@ -230,6 +230,7 @@ def test_a_closed_standard_output_is_no_fault():
 @pytest.mark.parametrize("module", ["click", "numpy"])
 def test_an_interrupt_during_start_up_gives_no_traceback(module):
     first = (
+        "signal.signal(signal.SIGINT, signal.default_int_handler); "  # a background job ignores it
         "import sys; sys.addaudithook(lambda event, args: event == 'import' "
         f"and args[0] == {module!r} and os.kill(os.getpid(), signal.SIGINT))"
     )

@@ -114,6 +114,8 @@ def _fault_by_signature(node: Node, operator: Operator) -> str | None:
 def _is_of_type(value: object, annotation: Any) -> bool:
     if get_origin(annotation) is tuple:
         return isinstance(value, tuple)
+    if annotation is Body:
+        return isinstance(value, Graph)
     return annotation is Any or isinstance(value, annotation)
 
 
