@@ -45,12 +45,13 @@ def cotangent(y: Any) -> Any:
     return ms.Tensor(values.astype(ms.dtype_to_nptype(y.dtype)))
 
 
-class Applied(ms.nn.Cell):  # type: ignore[misc]
+class Applied(ms.nn.Cell):
     """The tensors are its inputs. `layout` says where they stand among the operator's."""
 
     def __init__(self, op: Any, inputs: list[Any]) -> None:
         super().__init__()
-        self.op, self.tensors, layout = op, [], []
+        self.tensors: list[Any] = []
+        self.op, layout = op, []
         for value in inputs:
             parts = [x for x in leaves(value) if isinstance(x, ms.Tensor)]
             kind = "constant" if not parts else "one" if parts[0] is value else "several"
@@ -71,7 +72,7 @@ class Applied(ms.nn.Cell):  # type: ignore[misc]
         return self.op(*inputs)
 
 
-class Updating(ms.nn.Cell):  # type: ignore[misc]
+class Updating(ms.nn.Cell):
     """An operator whose first input must be a weight."""
 
     def __init__(self, op: Any, inputs: list[Any]) -> None:

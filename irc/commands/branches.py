@@ -1,6 +1,6 @@
 """Which branches of a rule run, and the variants of a sample that may reach the others."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import replace
 from functools import cached_property, partial
@@ -89,8 +89,9 @@ class Branches:
             arms = [graph_of(arg) for arg in node.args[1:]]
             if builtin_of(node) == "Switch" and graph in arms:
                 test = node.args[0]
-                is_named = isinstance(test, Apply) and test in listing.statements
-                text = listing.definition(test) if is_named else listing.expression(test)
+                text = listing.expression(test)
+                if isinstance(test, Apply) and test in listing.statements:
+                    text = listing.definition(test)
                 if len(text) > _LONGEST_CONDITION:
                     text = f"{text[:_LONGEST_CONDITION]}..."
                 return f"{listing.names[graph]}, where `{text}` is {arms[0] is graph}"
@@ -121,7 +122,7 @@ class Branches:
                 if value != present:
                     yield Case(sample.inputs, sample.attributes | {key: value})
 
-    def _values_like(self, present: object) -> list[object]:
+    def _values_like(self, present: object) -> Sequence[object]:
         if isinstance(present, bool):
             return [False, True]
         if isinstance(present, int | float):

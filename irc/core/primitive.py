@@ -42,7 +42,7 @@ class Emitter(Protocol):
 
     def several(
         self, op_type: str, types: Sequence[DType], *inputs: Wire | None, **attributes: Any
-    ) -> list[Wire]:
+    ) -> Sequence[Wire]:
         """A node with one output for each dtype."""
 
     def constant(self, value: Any, dtype: DType) -> Wire: ...

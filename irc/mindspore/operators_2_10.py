@@ -36,7 +36,7 @@ FUNCTIONS: dict[str, Callable[..., Any]] = {
     "list_getitem": sequences.getitem,
     "SequenceAdd": operator.add,
     "SequenceSlice": lambda items, start, stop, step: items[start:stop:step],
-    "JoinedStr": lambda *parts: "".join(map(scalars.text, parts)),
+    "JoinedStr": lambda *parts: "".join(str(scalars.text(part)) for part in parts),
     "switch_layer": made.switch_layer,
     "Print": lambda *_: None,
     **dict.fromkeys(["Contiguous", "Clone", "Copy", "TensorMove"], lambda x: x),

@@ -10,7 +10,6 @@ from irc import core, limits
 from irc import functional as F
 from irc.core import graph
 from irc.core.scope import trace
-from irc.core.scope import trace
 from irc.core.spec import Spec
 from irc.errors import LimitError, RaisedError, UnsupportedError
 from irc.support import tree

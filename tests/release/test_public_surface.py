@@ -36,7 +36,8 @@ def surface():
     lines += [
         f"irc.Trainer.{name}{parameters(method)}"
         for name, method in vars(irc.Trainer).items()
-        if inspect.isfunction(method) and name in ("__init__", "step", "save", "checkpoint", "restore")
+        if inspect.isfunction(method)
+        and name in ("__init__", "step", "save", "checkpoint", "restore")
     ]
     lines += [f"irc.distributed.{name}" for name in distributed.__all__]
     lines += [
@@ -73,7 +74,8 @@ def only_extends(old, new):
 
     pairs = zip(lists(old), lists(new), strict=True)
     return all(
-        extends(a[0], b[0]) and all(word in b[-1].split(", ") for k in a[1:] for word in k.split(", "))
+        extends(a[0], b[0])
+        and all(word in b[-1].split(", ") for k in a[1:] for word in k.split(", "))
         for a, b in pairs
     )
 

@@ -54,7 +54,9 @@ def compare_results(
     def cases() -> Iterator[Case]:
         samples = _samples(new, cls, attributes or {})
         yield from samples
-        for sample in samples if cls else ():
+        if cls is None:
+            return
+        for sample in samples:
             for side in sides.values():
                 yield from (v for v in side.variants(cls, sample) if unrun())
 

@@ -3,7 +3,7 @@
 import math
 
 from irc import dims
-from irc.core.control import scan
+from irc.core.control.scan import scan
 from irc.core.primitives.convert import asarray
 from irc.core.primitives.shapes import (
     concat,

@@ -10,7 +10,7 @@ from irc import limits
 from irc.errors import FormatError, LimitError, UnsupportedError
 from irc.onnx.importer.graph import Definition, Graph, Node
 from irc.onnx.importer.operators import OPERATORS
-from irc.onnx.importer.registry import SUPPLIED, Operator
+from irc.onnx.importer.registry import SUPPLIED, Body, Operator
 from irc.onnx.importer.schemas import has_body, schema_for, signature_fault
 from irc.onnx.importer.tensors import STRINGS
 

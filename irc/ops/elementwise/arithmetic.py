@@ -33,8 +33,7 @@ for _name in "Exp Expm1 Log Log1p Sqrt Sin Cos Tan Asin ACos Atan Sinh Cosh Asin
     _unary(_name, getattr(core, _name.lower()))
 for _name in "Atanh Erf Erfc IsNan IsInf IsFinite Real Imag".split():
     _unary(_name, getattr(core, _name.lower()))
-_function: Callable[..., Array]
-for _name, _function in {
+_UNARY: dict[str, Callable[..., Array]] = {
     "Neg": core.negative,
     "Abs": lambda x: x if dtypes.is_bool(core.dtype_of(x)) else core.absolute(x),
     "Sign": _sign,
@@ -45,9 +44,10 @@ for _name, _function in {
     "Round": _keeping_integers(core.round_even),
     "LogicalNot": lambda x: core.logical_not(core.cast(x, bool)),
     "StopGradient": core.stop_gradient,
-}.items():
+}
+for _name, _function in _UNARY.items():
     _unary(_name, _function)
-for _name, _function in {
+_BINARY: dict[str, Callable[..., Array]] = {
     "Add": core.add,
     "Sub": core.subtract,
     "Mul": core.multiply,
@@ -71,7 +71,8 @@ for _name, _function in {
     "BitwiseOr": core.bitwise_or,
     "BitwiseXor": core.bitwise_xor,
     "Complex": core.make_complex,
-}.items():
+}
+for _name, _function in _BINARY.items():
     _binary(_name, _function)
 
 
