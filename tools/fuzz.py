@@ -2,7 +2,7 @@
 
     python tools/fuzz.py --count 100000 [--seed N] [FILE_OR_FOLDER...]
 
-`irc.Error` is the only exception allowed, and whatever is accepted must survive every view and
+A refusal is the only exception allowed, and whatever is accepted must survive every view and
 round trip. The targets `run-*` execute, lower and differentiate what loads. Input number N
 depends only on N, the seed and the corpus. Findings are saved.
 """
@@ -19,8 +19,8 @@ import time
 import traceback
 import warnings
 from collections import Counter
-from collections.abc import Callable, Iterable
-from contextlib import ExitStack, suppress
+from collections.abc import Callable, Iterable, Iterator
+from contextlib import ExitStack, contextmanager
 from pathlib import Path
 from typing import Any
 from unittest.mock import patch
@@ -34,7 +34,7 @@ from irc.commands.diff.outcome import Outcome
 from irc.commands.show.json_form import to_json
 from irc.commands.show.reading import read_any
 from irc.commands.show.summary import summary_text
-from irc.errors import Error, prefixed
+from irc.errors import Error, InternalError, prefixed
 from irc.ir.nodes import Module
 from irc.ir.text import parse, to_text
 from irc.ir.text.tokens import Tokens
@@ -185,6 +185,17 @@ def exercise(module: Module, original: Module) -> None:
         raise AssertionError(f"the written file does not load: {error}") from error
 
 
+@contextmanager
+def may_refuse() -> Iterator[None]:
+    """An error about the input is allowed. One that irc blames on itself is a finding."""
+    try:
+        yield
+    except InternalError:
+        raise
+    except Error:
+        pass
+
+
 def _arguments(rng: random.Random, program: Any) -> tuple[Any, list[Any]]:
     """An operator, if the program is a rule, and arguments that the program accepts."""
     if isinstance(program, Model):
@@ -208,23 +219,22 @@ def execute(rng: random.Random, path: Path, original: Path) -> bool:
     examples = [] if isinstance(program, Model) else args
     lowered = path.with_name("lowered" + rng.choice([".onnx", ".mindir"]))
     with patch.object(limits, "LOOP_STEPS", 200), warnings.catch_warnings(action="ignore"):
-        with suppress(Error):
+        with may_refuse():
             save(program, lowered, *examples)
         if isinstance(program, Model) and rng.random() < 0.3:
-            with suppress(Error):
+            with may_refuse():
                 grad_model(path, lowered)
-        try:
+        with may_refuse():
             tree.leaves(program(*args))
-        except Error:
-            return False
-    return True
+            return True
+    return False
 
 
 def mutate_gently(rng: random.Random, data: bytes, schema: Any, path: Path) -> None:
     """Write a mutation that loads, if a few tries find one: the others never get to run."""
     for _ in range(4):
         path.write_bytes(mutate_file(rng, data, schema))
-        with suppress(Error):
+        with may_refuse():
             load(path)
             return
 
@@ -289,16 +299,23 @@ class TrainingFiles:
         return True
 
     def restore(self, path: Path) -> bool:
-        with suppress(Error), warnings.catch_warnings(action="ignore"):
+        with may_refuse(), warnings.catch_warnings(action="ignore"):
             update_weights(MODEL, path, path.with_name("tuned.onnx"))
         try:
             self._trainer.restore(path)
         except Error as error:
             assert str(error).startswith(str(path)), "the file is not named"
             return False
-        with suppress(Error):
+        with may_refuse():
             self._trainer.step(**_BATCH)
         return True
+
+
+def _run_target(path: Path, module: Module) -> str:
+    if path.suffix == ".mindir":
+        return "run-rule" if module.is_rule else "run-mindir"
+    nodes = onnx.load(path, load_external_data=False).graph.node
+    return "run-domains" if any(node.domain for node in nodes) else "run-onnx"
 
 
 class Fuzzer:
@@ -314,9 +331,7 @@ class Fuzzer:
             if module.defines:  # which irc only reads; there are too many to share a target
                 self.corpus["definition"].append((path.read_bytes(), module))
                 continue
-            has_other_domains = "," in module.metadata.get("opsets", "")
-            kind = "rule" if module.is_rule else "domains" if has_other_domains else path.suffix[1:]
-            self.runnable.setdefault(f"run-{kind}", []).append(path)
+            self.runnable.setdefault(_run_target(path, module), []).append(path)
             self.corpus[path.suffix[1:]].append((path.read_bytes(), module))
             self.corpus["text"].append((to_text(module).encode(), module))
         self.targets = [target for target, seeds in self.corpus.items() if seeds]
@@ -363,7 +378,7 @@ class Fuzzer:
         else:
             self.last = mutate_file(rng, data, onnx.ModelProto if target == "onnx" else ModelProto)
             path.write_bytes(self.last)
-            with suppress(Error):
+            with may_refuse():
                 load(path)  # the importers, which interpret what `read_any` only lists
         try:
             module = read(path)

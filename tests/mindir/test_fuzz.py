@@ -19,19 +19,20 @@ def fuzzer(tmp_path_factory):
     folder = tmp_path_factory.mktemp("fuzz")
     write(parse(RULE), folder / "Scale_bprop.mindir")
     write(parse(MODEL), folder / "model.mindir")
-    return Fuzzer(
-        corpus_files([folder, DATA, library_folder("generated") / "MatMul_bprop.mindir"]), folder
-    )
+    generated = library_folder("generated")
+    files = [generated / "MatMul_bprop.mindir", generated / "operators" / "Softsign.mindir"]
+    return Fuzzer(corpus_files([folder, DATA, DATA.parent / "onnx-domains", *files]), folder)
 
 
-@pytest.mark.parametrize("target", ["mindir", "onnx", "text"])
+@pytest.mark.parametrize("target", ["mindir", "definition", "onnx", "text"])
 def test_mutated_input_is_refused_or_survives_every_view(fuzzer, target):
     results = {fuzzer.run(random.Random(seed), target) for seed in range(100)}
     assert results == {True, False}
 
 
 @pytest.mark.parametrize(
-    "target", ["run-rule", "run-mindir", "run-onnx", "arrays", "training-data", "checkpoint"]
+    "target",
+    ["run-rule", "run-mindir", "run-onnx", "run-domains", "arrays", "training-data", "checkpoint"],
 )
 def test_mutated_input_is_refused_or_runs(fuzzer, target):
     results = {fuzzer.run(random.Random(seed), target) for seed in range(20)}

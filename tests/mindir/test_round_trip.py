@@ -143,7 +143,9 @@ def test_mindspore_s_models_round_trip(path):
     module = read(path)
     assert (module.is_rule, module.producer) == (False, "MindSpore")
     assert all(param.name.isidentifier() for param in module.entry.params)
-    recorded = [key for key in np.load(path.with_suffix(".npz")) if key.startswith("grad:")]
+    # A network that both versions exported has the same weights in each.
+    (record, *_) = path.parent.glob(path.stem.rpartition("-")[0] + "-ms*.npz")
+    recorded = [key for key in np.load(record) if key.startswith("grad:")]
     assert {key.rpartition(":")[2] for key in recorded} <= {w.name for w in module.weights}
     assert to_text(from_bytes(to_bytes(module))) == to_text(module)
 
