@@ -430,14 +430,15 @@ def bprop_flat_in_both(x, y, out, dout):
 
 @bprops.register(P.SqrtGrad)
 def bprop_sqrt_grad(y, dy, out, dout):
-    half = dout / F.conj(2 * wide(y, out))
-    return scaled(-half, wide(dy, out) / y, y), F.unbroadcast(half, dy)
+    # The operator conjugates y already, as does RsqrtGrad.
+    half = dout / (2 * wide(y, out))
+    return F.unbroadcast(-F.conj(half / y) * dy, y), F.unbroadcast(half, dy)
 
 
 @bprops.register(P.RsqrtGrad)
 def bprop_rsqrt_grad(y, dy, out, dout):
-    square = F.square(wide(y, out))
-    return scaled(dout, -1.5 * square * dy, y), scaled(dout, -0.5 * square * y, dy)
+    weighted = dout * F.square(wide(y, out))
+    return F.unbroadcast(-1.5 * F.conj(weighted) * dy, y), F.unbroadcast(-0.5 * weighted * y, dy)
 
 
 @bprop_getters.register(P.MaximumGrad)

@@ -227,7 +227,9 @@ _define_comparisons("list")
 @operator("shape_mul")
 def shape_mul(sizes: Sequence[Number]) -> Number:
     """The product of the items."""
-    return math.prod(_items(sizes))
+    for size in _items(sizes):
+        scalar(size, "each item", kinds="biuf")
+    return math.prod(sizes)
 
 
 @operator("ShapeMulGrad")
