@@ -1,6 +1,6 @@
 """Tune a downloaded sentence encoder with LoRA and a contrastive loss, with no framework.
 
-    pip install huggingface-hub tokenizers
+    pip install huggingface-hub 'tokenizers>=1'
     python examples/tune_embeddings.py tuned.onnx
 
 The model learns which question leads to which page of a made-up manual.
@@ -12,7 +12,7 @@ from pathlib import Path
 import numpy as np
 import onnxruntime
 from huggingface_hub import hf_hub_download
-from tokenizers import Tokenizer
+from tokenizers import Padding, Tokenizer
 
 import irc
 from irc import functional as F
@@ -44,11 +44,10 @@ def contrastive(model, questions, question_mask, answers, answer_mask):
 
 
 def tokenized() -> dict[str, np.ndarray]:
-    tokenizer = Tokenizer.from_file(hf_hub_download(REPOSITORY, "tokenizer.json"))
-    tokenizer.enable_padding()
+    tokenizer = Tokenizer.from_file(hf_hub_download(REPOSITORY, "tokenizer.json")).compile()
     batch = {}
     for name, texts in zip(("question", "answer"), zip(*PAIRS, strict=True), strict=True):
-        encoded = tokenizer.encode_batch(list(texts))
+        encoded = tokenizer.encode_batch(texts, padding=Padding())
         batch[f"{name}s"] = np.int64([e.ids for e in encoded])
         batch[f"{name}_mask"] = np.int64([e.attention_mask for e in encoded])
     return batch

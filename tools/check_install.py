@@ -39,7 +39,7 @@ def run(*words: object, cwd: Path) -> None:
 
 def requirement(source: str, scratch: Path) -> str:
     if source == "git":
-        return f"git+{ROOT.as_uri()}"
+        return f"git+file://localhost{ROOT.as_posix()}"  # an older pip wants a host
     run(sys.executable, "-m", "build", f"--{source}", "--outdir", scratch / "dist", cwd=ROOT)
     return next((scratch / "dist").iterdir()).as_uri()
 

@@ -1,6 +1,6 @@
 """What the onnx package knows of an operator: its signature, and for some a body of other ones."""
 
-from collections.abc import Sequence
+from collections.abc import Sequence, Set
 from functools import cache
 from typing import Any
 
@@ -53,10 +53,15 @@ def signature_fault(node: Node, schema: Any) -> str | None:
 
 
 @cache
-def _input_types(op_type: str, opset: int) -> list[tuple[str, str | None, frozenset[str]]]:
+def _input_types(op_type: str, opset: int) -> list[tuple[str, str | None, Set[str]]]:
     """For each formal input: its name, its type variable if it has one type, and what it allows."""
-    formals = defs.get_schema(op_type, opset, "").inputs
-    return [(f.name, f.type_str if f.is_homogeneous else None, frozenset(f.types)) for f in formals]
+    schema = defs.get_schema(op_type, opset, "")
+    # A formal's own `types` cannot be read in onnx 1.20.
+    allowed = {c.type_param_str: frozenset(c.allowed_type_strs) for c in schema.type_constraints}
+    return [
+        (f.name, f.type_str if f.is_homogeneous else None, allowed.get(f.type_str, {f.type_str}))
+        for f in schema.inputs
+    ]
 
 
 @cache

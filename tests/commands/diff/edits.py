@@ -55,7 +55,7 @@ def _change_value(value):
         if item if is_plural else value.HasField(field):
             old = item[0] if is_plural else item
             new = old + b"x" if isinstance(old, bytes) else -old - 1
-            new = 1 - old if value.type == AttributeProto.BOOL else new
+            new = 1 - old if value.type == AttributeProto.BOOL or new == old else new
             item.__setitem__(0, new) if is_plural else setattr(value, field, new)
             return True
     return False
