@@ -30,7 +30,12 @@ class Graph:
     ) -> None:
         self.inputs, self.equations, self.outputs = inputs, equations, outputs
         # An equation holds its results weakly, and tables are keyed by them.
-        self.results = [equation.outputs for equation in equations]
+        self._held = [y for equation in equations for y in equation.outputs]
+
+    @cached_property
+    def results(self) -> list[tuple[Tensor, ...]]:
+        """Each equation's outputs."""
+        return [equation.outputs for equation in self.equations]
 
     @cached_property
     def effect(self) -> Effect:
@@ -84,32 +89,29 @@ def interpret(
     args: Sequence[Value],
     step: Callable[[Equation, list[Value], dict[str, Any]], Sequence[Value]],
     lift: Callable[[Tensor], Value],
-    kept: dict[Tensor, Value] | None = None,
+    drops: bool = True,
 ) -> list[Value]:
     """Walk the graph with values of any kind that has a type; `lift` makes one from a constant.
 
-    Values are dropped after their last use, unless `kept` is given to receive them all.
+    If it `drops`, values are let go after their last use.
     """
-    values: dict[Tensor, Value] = {} if kept is None else kept
+    values: dict[int, Value] = {}
     sizes: Sizes = {}
 
     def define(tensors: Sequence[Tensor], results: Sequence[Value]) -> None:
         for tensor, result in zip(tensors, results, strict=True):
-            values[tensor] = result
+            values[tensor.serial] = result
             if Dim in map(type, tensor.shape):
                 learn_sizes(sizes, tensor.shape, result.shape)
 
     define(graph.inputs, args)
-    releases = graph.released if kept is None else itertools.repeat(())
-    steps = zip(graph.equations, graph.results, releases, strict=False)
-    for equation, outputs, released in progress.tracked(
-        steps, len(graph.equations), "transforming"
-    ):
-        inputs = [values[x] if x.value is None else lift(x) for x in equation.inputs]
-        define(outputs, step(equation, inputs, params_with(equation, sizes)))
+    steps = zip(graph.equations, graph.released if drops else itertools.repeat(()), strict=False)
+    for equation, released in progress.tracked(steps, len(graph.equations), "transforming"):
+        inputs = [values[x.serial] if x.value is None else lift(x) for x in equation.inputs]
+        define(equation.outputs, step(equation, inputs, params_with(equation, sizes)))
         for tensor in released:
-            del values[tensor]
-    return [values[x] if x.value is None else lift(x) for x in graph.outputs]
+            del values[tensor.serial]
+    return [values[x.serial] if x.value is None else lift(x) for x in graph.outputs]
 
 
 def replay(graph: Graph, args: Sequence[Tensor]) -> list[Tensor]:

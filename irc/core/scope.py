@@ -16,7 +16,16 @@ from typing import Self
 
 from irc.core.effects import Effect, union
 from irc.core.graph import Graph, execute, placeholder
-from irc.core.tensor import Equation, NDArray, Tensor, Typed, constant, next_serial, source_of
+from irc.core.tensor import (
+    SERIAL_STEP,
+    Equation,
+    NDArray,
+    Tensor,
+    Typed,
+    constant,
+    next_serial,
+    source_of,
+)
 from irc.dims import Dim, Size
 
 _log: ContextVar[list[Equation] | None] = ContextVar("effects", default=None)
@@ -36,13 +45,13 @@ def log_effect(equation: Equation) -> None:
 class Scope:
     """All that is recorded from now on. A `detached` one ignores the scopes that are open."""
 
-    __slots__ = ("_log", "_start", "_token", "is_nested")
+    __slots__ = ("_log", "_outer_inputs", "_start", "_token", "is_nested")
 
     def __init__(self, *, detached: bool = False) -> None:
         outer = None if detached else _log.get()
         self.is_nested = outer is not None
         self._log = [] if outer is None else outer
-        self._start = next_serial()
+        self._start, self._outer_inputs = next_serial(), 0
 
     @classmethod
     def since(cls, items: Iterable[Tensor | Equation]) -> Self:
@@ -69,7 +78,9 @@ class Scope:
 
     def outer_input(self, like: Typed) -> Tensor:
         """A new input that is older than this scope, and than all that has come after it."""
-        return Tensor(like.dtype, tuple(like.shape), serial=self._start)
+        self._outer_inputs += 1
+        serial = self._start - SERIAL_STEP // 2 + self._outer_inputs
+        return Tensor(like.dtype, tuple(like.shape), serial=serial)
 
     def made(self, x: Tensor) -> bool:
         """Whether x is symbolic, and of this scope."""

@@ -2,7 +2,7 @@
 
 A tensor is *concrete* (it holds an array) or *symbolic*. A symbolic one is an input, or points to
 the equation that makes it, so running a function on symbolic tensors leaves a graph behind its
-results. Serial numbers say what came after what, and only `irc.core.scope` compares them.
+results. Serial numbers are unique and say what came after what. They are also the quickest key.
 
 Strong references run one way, from a result to what it is computed from, so a graph and the arrays
 in it are freed as soon as its results are dropped.
@@ -27,7 +27,9 @@ if TYPE_CHECKING:
 Array = Any  # a Tensor, or anything that `asarray` takes
 NDArray = np.ndarray[Any, Any]
 
-next_serial = itertools.count().__next__
+# The numbers after an equation's are its results', and those before a scope's its outer inputs'.
+SERIAL_STEP = 2**24
+next_serial = itertools.count(SERIAL_STEP, SERIAL_STEP).__next__
 
 
 class Typed(Protocol):
@@ -129,6 +131,10 @@ def constant(value: NDArray, *, weak: bool = False) -> Tensor:
     return Tensor(value.dtype, value.shape, value=value, weak=weak)
 
 
+def _dropped() -> None:
+    """What a weak reference gives when its tensor is gone."""
+
+
 class Equation:
     """One application of a primitive. `sources` define the symbols that its parameters mention.
 
@@ -137,8 +143,10 @@ class Equation:
     """
 
     __slots__ = (
-        "_results",
+        "_first",
+        "_others",
         "_symbols",
+        "_types",
         "effect",
         "inputs",
         "params",
@@ -154,8 +162,11 @@ class Equation:
         self.effect: Effect = primitive.effect_of(params)
         self.serial = next_serial()
         self.sources: tuple[Tensor, ...] = ()
-        self._results: list[tuple[ref[Tensor], DType, Shape, bool, int]] = []
-        # By a stand-in that the shapes in `_results` hold: each symbol, and its result's position.
+        self._types: tuple[tuple[DType, Shape, bool], ...] = ()
+        # Nearly all equations have one result, and a large graph cannot afford a list for each.
+        self._first: Callable[[], Tensor | None] = _dropped
+        self._others: dict[int, ref[Tensor]] | None = None
+        # By a stand-in that the shapes in `_types` hold: each symbol, and its result's position.
         self._symbols: dict[Symbol, tuple[ref[Symbol], int]] | None = None
         if params:
             symbols = (symbol for size in dims_in(params.values()) for symbol in size.symbols())
@@ -163,31 +174,40 @@ class Equation:
 
     def make_results(self, types: Sequence[Typed], weak: Sequence[bool] = ()) -> list[Tensor]:
         """Give a new equation its results. Symbols that no tensor has yet become theirs."""
-        results = [
-            Tensor(like.dtype, tuple(like.shape), equation=self, weak=is_weak)
-            for like, is_weak in zip(types, weak or itertools.repeat(False), strict=False)
-        ]
-        stand_ins = self._define(results) if any(_undefined(y.shape) for y in results) else None
-        for y in results:
-            shape = substituted(y.shape, stand_ins) if stand_ins else y.shape
-            self._results.append((ref(y), y.dtype, shape, y.weak, y.serial))
+        weak = weak or [False] * len(types)
+        self._types = tuple(
+            [(y.dtype, tuple(y.shape), w) for y, w in zip(types, weak, strict=True)]
+        )
+        results = [self._made(position, *like) for position, like in enumerate(self._types)]
+        if any(_undefined(y.shape) for y in results):
+            stand_ins = self._define(results)
+            self._types = tuple((y.dtype, substituted(y.shape, stand_ins), y.weak) for y in results)
         return results
+
+    def _made(self, position: int, dtype: DType, shape: Shape, weak: bool) -> Tensor:
+        y = Tensor(dtype, shape, equation=self, weak=weak, serial=self.serial + 1 + position)
+        if not position:
+            self._first = ref(y)
+        elif self._others is None:
+            self._others = {position: ref(y)}
+        else:
+            self._others[position] = ref(y)
+        return y
 
     @property
     def is_plain(self) -> bool:
         """Whether it has no effect, and one result that defines no symbol."""
-        return self.effect is Effect.PURE and len(self._results) == 1 and not self._symbols
+        return self.effect is Effect.PURE and len(self._types) == 1 and not self._symbols
 
     def repeated(self, inputs: tuple[Tensor, ...], weak: bool = False) -> Tensor:
         """The result of a plain equation on other operands of the very same types."""
-        _, dtype, shape, _, _ = self._results[0]
+        ((dtype, shape, was_weak),) = self._types
         new = Equation.__new__(Equation)
         new.primitive, new.inputs, new.params = self.primitive, inputs, self.params
-        new.effect, new.sources, new._symbols = self.effect, self.sources, None
-        new.serial = next_serial()
-        y = Tensor(dtype, shape, equation=new, weak=weak)
-        new._results = [(ref(y), dtype, shape, weak, y.serial)]
-        return y
+        new.effect, new.sources, new.serial = self.effect, self.sources, next_serial()
+        new._symbols = new._others = None
+        new._types = self._types if weak == was_weak else ((dtype, shape, weak),)
+        return new._made(0, dtype, shape, weak)
 
     def _define(self, results: list[Tensor]) -> dict[Symbol, Size]:
         """A symbol is read from the smallest result that has it, which is the cheapest to keep."""
@@ -214,12 +234,14 @@ class Equation:
 
     @property
     def outputs(self) -> tuple[Tensor, ...]:
+        if self._others is None and (y := self._first()) is not None:
+            return (y,)
         found = []
-        for position, (held, dtype, shape, weak, serial) in enumerate(self._results):
+        for position, (dtype, shape, weak) in enumerate(self._types):
+            held = self._others[position] if position and self._others else self._first
             if (y := held()) is None:
                 actual = substituted(shape, self._live_symbols()) if self._symbols else shape
-                y = Tensor(dtype, actual, equation=self, weak=weak, serial=serial)
-                self._results[position] = ref(y), dtype, shape, weak, serial
+                y = self._made(position, dtype, actual, weak)
             found.append(y)
         return tuple(found)
 

@@ -133,6 +133,7 @@ def grad_model(
     result.fast_convolutions, result.remat = options.has_fast_convolutions, options.has_remat
     if portable or state is not None:
         result.state, result.is_portable = list(dict.fromkeys([*changing, *step.updates])), portable
+    del source, step  # writing takes the most memory
     if output is not None:
         _write(result, output, opset)
     if state is not None:

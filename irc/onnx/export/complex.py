@@ -243,14 +243,11 @@ class _Splitter(Simplifier):
 
 
 def _has_complex(graph: Graph) -> bool:
-    tensors = [*graph.inputs, *graph.outputs]
-    for equation in graph.equations:
-        tensors += (*equation.inputs, *equation.outputs)
-        primitive = equation.primitive
-        regions = primitive.regions(equation.params) if isinstance(primitive, HigherOrder) else ()
-        if any(map(_has_complex, regions)):
-            return True
-    return any(dtypes.is_complex(x.dtype) for x in tensors)
+    used = {x.dtype for x in (*graph.inputs, *graph.outputs)}
+    used |= {x.dtype for e in graph.equations for x in e.inputs + e.outputs}
+    higher = [(e.primitive, e.params) for e in graph.equations if e.params]
+    regions = (g for p, params in higher if isinstance(p, HigherOrder) for g in p.regions(params))
+    return any(map(dtypes.is_complex, used)) or any(map(_has_complex, regions))
 
 
 def without_complex(graph: Graph) -> Graph:

@@ -9,6 +9,7 @@ import itertools
 from collections import ChainMap, Counter
 from collections.abc import Callable, Hashable, Iterator, Sequence
 from contextlib import contextmanager
+from types import MappingProxyType
 from typing import Any
 
 import numpy as np
@@ -33,6 +34,7 @@ from irc.transforms.optimize.simplify import Simplifier, array_key, value_key
 _GIVE_BOOL = set("Equal Less LessOrEqual Greater GreaterOrEqual IsNaN IsInf".split())
 _GIVE_INT64 = set("Shape Size ArgMax ArgMin NonZero".split())
 _LARGEST_SPELLED_OUT = 64  # elements of a constant that repeats itself
+_NO_ATTRIBUTES = MappingProxyType[str, object]({})
 
 
 def _result_dtype(op_type: str, inputs: Sequence[Any], attributes: dict[str, Any]) -> DType:
@@ -69,7 +71,7 @@ class OnnxEmitter:
         self.makers: dict[int, Node] = {}
         self.readers: Counter[int] = Counter()  # of a wire's key, among the equations
         self._keys = itertools.count()
-        self._known: ChainMap[Hashable, list[Wire]] = ChainMap()
+        self._known: dict[Hashable, list[Wire]] = {}
         self._holders: ChainMap[Symbol, tuple[Wire, int]] = ChainMap()
 
     def forget(self) -> None:
@@ -93,7 +95,8 @@ class OnnxEmitter:
         if outputs is None:
             outputs = self._known[key] = [self.wire(dtype) for dtype in types]
             name = attributes.pop("name", "")
-            node = self.makers[outputs[0].key] = Node(op_type, inputs, outputs, attributes, name)
+            node = Node(op_type, inputs, outputs, attributes or _NO_ATTRIBUTES, name)
+            self.makers[outputs[0].key] = node
             self.region.nodes.append(node)
         return outputs
 
@@ -197,13 +200,14 @@ class OnnxEmitter:
 
     @contextmanager
     def nested(self) -> Iterator[Region]:
-        outer = self.region, self._known, self._holders
-        self.region = Region()
-        self._known, self._holders = self._known.new_child(), self._holders.new_child()
+        outer, known = (self.region, self._holders), len(self._known)
+        self.region, self._holders = Region(), self._holders.new_child()
         try:
             yield self.region
         finally:
-            self.region, self._known, self._holders = outer
+            self.region, self._holders = outer
+            while len(self._known) > known:  # the region's own nodes came last
+                self._known.popitem()
 
     branch = control.branch
     loop = control.loop
@@ -228,23 +232,25 @@ class OnnxEmitter:
 
     def lower(self, graph: Graph, args: Sequence[Wire]) -> list[Wire]:
         """Emit a graph of primitives, applied to wires."""
-        wires = {x: self.typed(w, x.shape) for x, w in zip(graph.inputs, args, strict=True)}
-        uses = Counter(graph.outputs)
-        uses.update(x for equation in graph.equations for x in equation.inputs)
+        wires = {x.serial: self.typed(w, x.shape) for x, w in zip(graph.inputs, args, strict=True)}
+        uses = Counter(y.serial for y in graph.outputs)
+        uses.update(x.serial for equation in graph.equations for x in equation.inputs)
         self.readers.update(wire.key for wire in args)
 
         def read(x: Tensor) -> Wire:
-            return wires[x] if x.value is None else self.constant(x.value, x.dtype)
+            if x.value is not None:
+                return self.constant(x.value, x.dtype)
+            uses[x.serial] -= 1
+            return wires[x.serial] if uses[x.serial] else wires.pop(x.serial)
 
-        steps = zip(graph.equations, graph.results, strict=True)
-        for equation, outputs in progress.tracked(steps, len(graph.equations), "lowering"):
+        for equation in progress.tracked(graph.equations, len(graph.equations), "lowering"):
             primitive = equation.primitive
             result = self._apply(primitive, list(map(read, equation.inputs)), equation.params)
             results = result if primitive.multiple else [result]
-            for x, wire in zip(outputs, results, strict=True):
+            for x, wire in zip(equation.outputs, results, strict=True):
                 assert wire.dtype == x.dtype, f"{primitive} lowers to {wire.dtype}, not {x.dtype}"
-                wires[x] = self.typed(wire, x.shape)
-                self.readers[wire.key] += uses[x]
+                wires[x.serial] = self.typed(wire, x.shape)
+                self.readers[wire.key] = self.readers.get(wire.key, 0) + uses[x.serial]
         return list(map(read, graph.outputs))
 
     def compose(self, function: Callable[..., Any], *inputs: Any) -> Any:

@@ -1,5 +1,6 @@
 """ONNX nodes as light Python objects, which become protobuf messages only when all are known."""
 
+from collections.abc import Mapping
 from dataclasses import dataclass, field
 from typing import Any
 
@@ -23,7 +24,7 @@ class Node:
     op_type: str
     inputs: tuple[Wire | None, ...]
     outputs: list[Wire]
-    attributes: dict[str, Any]
+    attributes: Mapping[str, Any]
     name: str = ""
 
 

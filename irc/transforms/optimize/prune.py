@@ -17,11 +17,11 @@ def prune(graph: Graph) -> Graph:
 
 def _is_all_needed(graph: Graph) -> bool:
     """Whether each equation has one result, and something reads it."""
-    read = {id(x) for equation in graph.equations for x in equation.inputs}
-    read.update(map(id, graph.outputs))
+    read = {x.serial for equation in graph.equations for x in equation.inputs}
+    read.update(y.serial for y in graph.outputs)
     if any(isinstance(equation.primitive, HigherOrder) for equation in graph.equations):
         return False
-    return all(len(results) == 1 and id(results[0]) in read for results in graph.results)
+    return all(len(ys := e.outputs) == 1 and ys[0].serial in read for e in graph.equations)
 
 
 class _Pruner:

@@ -6,6 +6,7 @@ visited in turn, as are those of a call's body.
 """
 
 from collections.abc import Callable, Hashable, Sequence
+from operator import attrgetter
 from typing import Any
 
 import numpy as np
@@ -20,6 +21,7 @@ from irc.core.tensor import Equation, NDArray, Tensor, Typed, constant, dims_in
 from irc.dims import Dim
 
 _LARGEST_HASHED = 4096  # bytes of a constant; a larger one is known by its memory
+_serial = attrgetter("serial")
 
 
 def array_key(array: NDArray) -> Hashable:
@@ -53,12 +55,12 @@ def value_key(value: Any) -> Hashable:
 
 def _equation_key(primitive: Primitive, inputs: Sequence[Tensor], params: Any) -> Hashable:
     if not params:
-        return (primitive, *map(id, inputs))
-    return (primitive, *map(id, inputs), *params, *map(value_key, params.values()))
+        return (primitive, *map(_serial, inputs))
+    return (primitive, *map(_serial, inputs), *params, *map(value_key, params.values()))
 
 
-# A key holds addresses, so its operands and parameters must live as long as it does. Most entries
-# are a tensor alone, whose own equation holds them.
+# A key may hold addresses, so its parameters must live as long as it does. Most entries are a
+# tensor alone, whose own equation holds them if there are any.
 _Entry = Tensor | tuple[list[Tensor], Any]
 
 
@@ -80,7 +82,7 @@ class Simplifier:
 
     def run(self, graph: Graph, args: Sequence[Tensor]) -> list[Tensor]:
         # The table keeps every result anyway, so there is no use in working out when to drop one.
-        return interpret(graph, args, self.copy, self._constant, kept={})
+        return interpret(graph, args, self.copy, self._constant, drops=False)
 
     def pack(self, x: Tensor) -> Tensor:
         """The form in which a value enters or leaves a branch or a loop's body."""
@@ -135,7 +137,8 @@ class Simplifier:
             results = primitive.apply(inputs, params)
         results = [x if x.value is None else self._constant(x) for x in results]
         if equation.effect.is_repeatable:
-            self._known[-1][key] = results, (inputs, params)
+            is_alone = len(results) == 1 and not params
+            self._known[-1][key] = results[0] if is_alone else (results, params)
         return results
 
     def existing(self, primitive: Primitive, *inputs: Tensor, **params: Any) -> Tensor | None:

@@ -102,7 +102,7 @@ def _serial(equation: Equation) -> int:
 def compute_slopes_early(graph: Graph) -> Graph:
     """The forward pass is all that the first output depends on."""
     slopes: dict[Equation, list[_Slope]] = defaultdict(list)
-    made = (y for results in graph.results for y in results)
+    made = (y for equation in graph.equations for y in equation.outputs)
     if all(byte_size(y) < _LEAST_SAVING / 4 for y in made):
         return graph
     for slope in _Finder(graph).slopes():

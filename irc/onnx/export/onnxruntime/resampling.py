@@ -94,7 +94,8 @@ def _as_linear(equation: Equation, y: Tensor, known: dict[Tensor, _Linear]) -> _
 
 def resampling_as_products(graph: Graph) -> Graph:
     known: dict[Tensor, _Linear] = {}
-    for equation, results in zip(graph.equations, graph.results, strict=True):
+    for equation in graph.equations:
+        results = equation.outputs
         if results and (form := _as_linear(equation, results[0], known)):
             known[results[0]] = form
     inner = {e for form in known.values() for e in form.equations[:-1]}
