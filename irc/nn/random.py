@@ -111,8 +111,8 @@ _lock = threading.Lock()
 class Draws:
     """The calls of one random operator. With a seed they are counted, so that they repeat."""
 
-    def __init__(self, is_seeded: bool) -> None:
-        self.is_seeded, self._count = is_seeded, 0
+    def __init__(self, is_seeded: bool, for_batch: bool = False) -> None:
+        self.is_seeded, self._for_batch, self._count = is_seeded, for_batch, 0
         # Python would make a new operator in each of these, and so count from 0 again.
         self._made_in = {repeat.serial for repeat in repeats.enclosing()}
 
@@ -130,6 +130,8 @@ class Draws:
             stream = entropy(7)
         salt = None
         for repeat in around:
+            if self._for_batch and repeat.kind is Kind.EXAMPLE:
+                continue
             repeat.is_used = True
             index = run.unseeded_index if repeat is run and not self.is_seeded else repeat.index
             if index is not None and (step is None or repeat.kind is Kind.STEP):

@@ -51,6 +51,7 @@ class Operator:
     is_built_in: ClassVar[bool]
     is_inline: ClassVar[bool]
     is_random: ClassVar[bool]
+    draws_for_batch: ClassVar[bool] = False  # then the examples of a vmap share its numbers
     takes_step: ClassVar[bool]
     seeds: ClassVar[tuple[str, ...]]
     ir_constant = _Constant()
@@ -72,7 +73,8 @@ class Operator:
         self.attributes = {key: self.checked(key, value) for key, value in values.items()}
         self.stream = 0
         if self.is_random:
-            self.draws = Draws(any(self.attributes[k] != self.defaults[k] for k in self.seeds))
+            is_seeded = any(self.attributes[k] != self.defaults[k] for k in self.seeds)
+            self.draws = Draws(is_seeded, self.draws_for_batch)
 
     @classmethod
     def required(cls) -> set[str]:

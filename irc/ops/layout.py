@@ -3,7 +3,7 @@
 from collections.abc import Callable, Sequence
 from typing import Any
 
-from irc import core, dims
+from irc import core, dims, dtypes
 from irc.core import Tensor
 from irc.core.primitives.windows import Window
 from irc.dims import Shape
@@ -97,7 +97,8 @@ def gradients(function: Callable[..., Tensor], inputs: Sequence[Tensor], dy: Ten
 
 def transposed(linear: Callable[[Tensor], Tensor], shape: Any, dy: Tensor) -> Tensor:
     """The transpose of a linear function of arrays of `shape`, applied to `dy`."""
-    dy = like(floating(dy), core.asarray(dy))
+    dy = core.asarray(dy)
+    dy = dy if dtypes.is_complex(dy.dtype) else like(floating(dy), dy)
     return gradients(linear, [core.zeros(shape, dy.dtype)], dy)[0]
 
 

@@ -17,7 +17,7 @@ from irc.nn.checks import shaped, sizes_of
 from irc.nn.precision import floating, like
 from irc.nn.random import Seed, uniform
 from irc.ops.attributes import Converter, number, positive
-from irc.ops.base import operator
+from irc.ops.base import operator, operator_class
 from irc.ops.layout import (
     FORMATS,
     SAME_OR_VALID,
@@ -209,6 +209,8 @@ def _define_fractional(name: str, reduce: Callable[..., Array]) -> None:
             for k in (1, 2)
         )
         return reduce(x, (rows, columns), overlapping), rows, columns
+
+    operator_class(name).draws_for_batch = True
 
 
 _define_fractional("FractionalAvgPool", _fractional_mean)

@@ -206,3 +206,14 @@ def test_the_gradient_uses_the_regions_of_its_own_forward_pass(run, rng):
 def test_bad_arguments_are_named(call, message):
     with pytest.raises(irc.Error, match=message):
         call()
+
+
+@pytest.mark.parametrize("name", ["FractionalAvgPool", "FractionalMaxPool"])
+def test_examples_under_vmap_share_fractional_regions(name):
+    pool = getattr(irc.ops, name)(pooling_ratio=(1.0, 1.5, 1.5, 1.0))
+    image = np.random.default_rng(0).normal(size=(1, 14, 14, 1))
+    y, dx = irc.vmap(irc.value_and_grad(lambda x: (pool(x)[0] ** 2).sum()))(
+        np.stack([image, 2 * image])
+    )
+    np.testing.assert_allclose(y[1], 4 * y[0])
+    np.testing.assert_allclose(dx[1], 2 * dx[0])
