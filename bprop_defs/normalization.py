@@ -178,16 +178,16 @@ def through_saved(x, mean, inverse_std, d_mean, d_inverse_std, count):
 def get_bprop_instance_norm(self):
     def bprop(x, gamma, beta, mean, variance, out, dout):
         saved = unrounded(out, P.InstanceNorm(self.epsilon), x, gamma, beta, None, None)[1:]
-        kept = x.shape[:2] + (1,) * (x.ndim - 2)
+        size = product(x.shape[2:])
+        rows, dy = [F.reshape(F.widen(part), (*x.shape[:2], size)) for part in (x, dout[0])]
         own_mean, inverse_std, d_mean, d_inverse_std = [
-            F.reshape(part, kept) for part in (*saved, dout[1], dout[2])
+            F.reshape(part, (*x.shape[:2], 1)) for part in (*saved, dout[1], dout[2])
         ]
-        dx, dgamma, dbeta = P.StandardizeGrad(tuple(range(2, x.ndim)))(
-            dout[0], F.widen(x) - own_mean, inverse_std, per_channel(gamma, x, 1)
-        )
-        dx = dx + through_saved(
-            x, own_mean, inverse_std, d_mean, d_inverse_std, product(x.shape[2:])
-        )
+        # The forward pass has the standardized rows already, and their own deviation is 1.
+        unit, gain = (rows - own_mean) * inverse_std, per_channel(gamma, rows, 1) * inverse_std
+        dx, dgamma, dbeta = P.StandardizeGrad(2)(dy, unit, F.ones_like(inverse_std), gain)
+        dx = dx + through_saved(rows, own_mean, inverse_std, d_mean, d_inverse_std, size)
+        dx = F.reshape(dx, x.shape)
         dgamma, dbeta = [F.reshape(F.reduce_sum(part, 0), x.shape[1]) for part in (dgamma, dbeta)]
         return *fitted((dx, dgamma, dbeta), (x, gamma, beta)), *F.zeros_like((mean, variance))
 
@@ -240,6 +240,7 @@ def get_bprop_lrn(self):
 
 
 @bprop_getters.register(P.BatchNormGradGrad, convention=SAVED_STATISTICS)
+@bprop_getters.register(P.InstanceNormGradGrad, convention=SAVED_STATISTICS)
 @bprop_getters.register(P.LayerNormGradGrad, convention=SAVED_STATISTICS)
 def get_bprop_second_order(self):
     """The derivative of a gradient operator's own definition."""

@@ -6,9 +6,9 @@ or underflows differently only within that factor of the end of its dtype's rang
 
 from irc import core, dtypes
 from irc.core import Tensor
-from irc.core.primitives.elementwise import ADD, MUL, NEG
+from irc.core.primitives.elementwise import ADD, MUL, NEG, SUB
 from irc.transforms.optimize.estimates import elements
-from irc.transforms.optimize.rewriter import Site, operands, rewrite
+from irc.transforms.optimize.rewriter import Site, filling, operands, rewrite
 
 _LARGE = 2**14  # elements
 _FARTHEST = 16  # from 1, for a constant that may move
@@ -101,4 +101,25 @@ def slope_of_a_gated_value(site: Site, x: Tensor, y: Tensor) -> Tensor | None:
     return None
 
 
-FACTORS = [constants_last, negated_constant, repeated_term, slope_of_a_gated_value]
+def _factors(x: Tensor, depth: int = 2) -> list[Tensor]:
+    pair = operands(x, MUL) if depth else ()
+    return [factor for part in pair for factor in _factors(part, depth - 1)] or [x]
+
+
+@rewrite(ADD)
+def slope_of_silu(site: Site, gate: Tensor, rest: Tensor) -> Tensor | None:
+    """With s = sigmoid(x): s + x * s * (1 - s) -> (x - x * s + 1) * s, where x * s exists."""
+    if not (inner := operands(gate, core.sigmoid.primitive)) or not _is_large(gate):
+        return None
+    x, factors = inner[0], _factors(rest)
+    others = [factor for factor in factors if factor is not x and factor is not gate]
+    if len(others) != 1 or len(set(map(id, factors))) != 3 or len(factors) != 3:
+        return None
+    terms = operands(others[0], SUB)
+    if not terms or terms[0].ndim or filling(terms[0]) != 1 or terms[1] is not gate:
+        return None
+    products = (site.existing(MUL, *pair) for pair in ((x, gate), (gate, x)))
+    return next(((x - y + 1) * gate for y in products if y is not None), None)
+
+
+FACTORS = [constants_last, negated_constant, repeated_term, slope_of_a_gated_value, slope_of_silu]

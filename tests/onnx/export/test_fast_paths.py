@@ -5,6 +5,7 @@ import json
 import numpy as np
 import onnxruntime
 import pytest
+import scipy.special
 
 import irc
 from irc import Spec, core
@@ -33,6 +34,7 @@ def planes(v):
 CASES = {
     "by plane": (lambda x: x * planes(SCALE) + planes(SHIFT), "BatchNormalization"),
     "by column": (lambda x: SHIFT + SCALE * x, "BatchNormalization"),
+    "by row": (lambda x: x * x[:, :, :1, :1] + x[:, :, 1:2, :1], "BatchNormalization"),
     "for all": (lambda x: x * 0.5 + 0.25, "BatchNormalization"),
     "short rows": (lambda x: x + SCALE - SHIFT, "BatchNormalization"),
     "clip": (lambda x: core.clip(x, -1.0, 0.5), "Clip"),
@@ -71,6 +73,38 @@ def test_fast_path(session, name):
         for given in (x, x[:1], x[:0]):
             want = at_boundary(f, [given], {})
             np.testing.assert_allclose(run(given)[0], want, 2e-5, 1e-5, strict=True)
+
+
+def test_a_product_with_a_sigmoid_is_one_division(session):
+    def silu_and_slope(x):
+        y, pull = irc.vjp(lambda x: x * core.sigmoid(x), x)
+        return y, *pull(core.cos(x))
+
+    x = IMAGES * 30
+    model = to_model(stage(silu_and_slope, [x]))
+    assert [node.op_type for node in model.graph.node].count("Mul") == 1
+    gate = scipy.special.expit(x.astype("float64"))
+    y, dx = session(model)(x)
+    np.testing.assert_allclose(y, x * gate, 1e-5, 1e-35)
+    np.testing.assert_allclose(dx, np.cos(x) * (gate + x * gate * (1 - gate)), 1e-5, 3e-6)
+
+
+def test_a_scatter_across_rows(session):
+    def f(x, at, updates):
+        return core.scatter_along(x, at, updates, 1)
+
+    at = RNG.integers(-6, 6, IMAGES.shape)
+    model = to_model(stage(f, [Spec(x.dtype, ["n", *x.shape[1:]]) for x in (IMAGES, at, IMAGES)]))
+    assert "Gather" in op_types(model.graph)
+    run, want = session(model), IMAGES.copy()
+    image, _, row, column = np.indices(at.shape)
+    np.add.at(want, (image, at, row, column), IMAGES)
+    np.testing.assert_allclose(run(IMAGES, at, IMAGES)[0], want, atol=1e-5)
+    assert run(IMAGES[:0], at[:0], IMAGES[:0])[0].shape == IMAGES[:0].shape
+    for bad in (6, -7):
+        at[3, 0, 0, 0] = bad
+        with pytest.raises(Exception, match="out of data bounds"):
+            run(IMAGES, at, IMAGES)
 
 
 @pytest.mark.parametrize("size", [100, 5000])

@@ -48,6 +48,22 @@ def test_the_cotangent_of_a_gated_value_is_factored_out():
     assert_unchanged(factors.slope_of_a_gated_value, before(core.exp), X, Y)
 
 
+def test_the_slope_of_silu_reads_its_result():
+    def before(one):
+        def f(x):
+            gate = core.sigmoid(x)
+            return x * gate, gate + x * (gate * (one - gate))
+
+        return f
+
+    def after(x):
+        gate = core.sigmoid(x)
+        return x * gate, (x - x * gate + 1) * gate
+
+    assert_rewrites(factors.slope_of_silu, before(1), after, X)
+    assert_unchanged(factors.slope_of_silu, before(2), X)
+
+
 def test_clamps():
     def after(x):
         return core.minimum(core.maximum(x, -1.0), 1.0)

@@ -30,10 +30,12 @@ FAST_PATHS = (
     *PORTABLE_FAST_PATHS,
     fused.scale_and_shift,
     fused.by_short_rows,
+    fused.times_sigmoid,
     fused.clip,
     fused.softmax_across_rows,
     loops.scan_in_place,
     moves.merged_axes,
     moves.rows_of_a_table,
+    moves.scatter_across_rows,
     moves.barrier_without_a_copy,
 )

@@ -6,9 +6,9 @@ import numpy as np
 
 from irc import core, dims
 from irc.core.primitive import Primitive
-from irc.core.primitives.elementwise import ADD, SUB
+from irc.core.primitives.elementwise import ADD, MUL, SUB
 from irc.core.primitives.fused import LOG_SOFTMAX, SOFTMAX
-from irc.dims import Shape
+from irc.dims import Shape, Size
 from irc.dtypes import FLOAT32
 from irc.onnx.export.emitter import OnnxEmitter
 from irc.onnx.export.nodes import Wire
@@ -28,19 +28,27 @@ def _varying_axes(v: Wire, shape: Shape) -> list[int] | None:
     return axes if fits else None
 
 
+def _filled(emit: OnnxEmitter, size: Size, value: float) -> Wire:
+    if isinstance(size, int):
+        return emit.constant(np.full(size, value), FLOAT32)
+    return emit("ConstantOfShape", emit.int64([size]), value=np.full(1, value, FLOAT32))
+
+
 def _affine(emit: OnnxEmitter, x: Wire, scale: Wire, shift: Wire) -> Wire | None:
     axes = _varying_axes(scale, x.shape)
-    if axes is None or axes != _varying_axes(shift, x.shape) or len(axes) > 1:
+    if axes is None or axes != _varying_axes(shift, x.shape):
         return None
-    first, last = (axes[0], axes[0] + 1) if axes else (0, 0)
+    first, last = (axes[0], axes[-1] + 1) if axes else (0, 0)
     outer, channels, inner = map(math.prod, (x.shape[:first], x.shape[first:last], x.shape[last:]))
-    if not isinstance(channels, int) or (dims.same(outer, 1) and dims.same(inner, 1)):
+    if not dims.same(channels, math.prod(scale.shape)):
+        return None
+    if dims.same(outer, 1) and dims.same(inner, 1):
         return None
     planes = reshaped(
         emit, x, (outer, channels) if dims.same(inner, 1) else (outer, channels, inner)
     )
     vectors = [reshaped(emit, v, (channels,)) for v in (scale, shift)]
-    statistics = [emit.constant(np.full(channels, value), FLOAT32) for value in (0, 1)]
+    statistics = [_filled(emit, channels, value) for value in (0, 1)]
     y = emit("BatchNormalization", planes, *vectors, *statistics, epsilon=0.0)
     return emit("Reshape", y, emit.int64(x.shape), allowzero=1)
 
@@ -72,6 +80,23 @@ def by_short_rows(emit: OnnxEmitter, primitive: Primitive, x: Wire, row: Wire) -
         return None
     shift = emit.typed(emit("Neg", row), row.shape) if primitive is SUB else row
     return _affine(emit, x, emit.constant(np.ones(x.shape[-1]), FLOAT32), shift)
+
+
+@replaces(MUL, kinds="f")
+def times_sigmoid(emit: OnnxEmitter, primitive: Primitive, a: Wire, b: Wire) -> Wire | None:
+    """A sigmoid is written as 1 / (1 + exp(-x)), and a product can take the place of that 1."""
+    for factor, gate in ((a, b), (b, a)):
+        maker = emit.makers.get(gate.key)
+        if maker is None or maker.op_type != "Div" or elements(gate.shape) < LARGE:
+            continue
+        one, divisor = maker.inputs
+        if one is None or divisor is None or one.value is None or one.shape or one.value != 1:
+            continue
+        total = emit.makers.get(divisor.key)
+        terms = [emit.makers.get(x.key) for x in total.inputs if x] if total else []
+        if total and total.op_type == "Add" and any(t and t.op_type == "Exp" for t in terms):
+            return emit("Div", factor, divisor)
+    return None
 
 
 @replaces(core.minimum.primitive, kinds="f")

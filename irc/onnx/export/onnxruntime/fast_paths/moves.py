@@ -8,7 +8,7 @@ from irc import core, dims
 from irc.core import Tensor
 from irc.core.control import BARRIER
 from irc.core.primitive import Primitive
-from irc.core.primitives.indexing import INDEX_ADD
+from irc.core.primitives.indexing import INDEX_ADD, SCATTER
 from irc.core.primitives.shapes import RESHAPE, TRANSPOSE
 from irc.dims import Shape, Size
 from irc.dtypes import INT64
@@ -90,6 +90,26 @@ def rows_of_a_table(
     return emit.compose(
         lambda i, u: _summed_rows(core.take(core.arange(size), i), u, size), indices, updates
     )
+
+
+def _scattered_flat(x: Tensor, indices: Tensor, updates: Tensor, axis: int) -> Tensor:
+    size, inner = x.shape[axis], math.prod(x.shape[axis + 1 :])
+    shape = (math.prod(x.shape[:axis]), indices.shape[axis], inner)
+    in_range = core.take(core.arange(size), core.reshape(indices, shape))
+    positions = (core.iota((shape[0], 1, 1), 0) * size + in_range) * inner + core.arange(inner)
+    flat = [core.reshape(part, math.prod(part.shape)) for part in (x, positions, updates)]
+    return core.reshape(core.scatter_along(flat[0], flat[1], flat[2], 0), x.shape)
+
+
+@replaces(SCATTER, kinds="f")
+def scatter_across_rows(
+    emit: OnnxEmitter, primitive: Primitive, *operands: Wire, axis: int, mode: str
+) -> Wire | None:
+    """On any axis but the last, ScatterElements is several times slower than on a vector."""
+    shape = operands[1].shape
+    if mode != "add" or elements(shape[axis + 1 :]) < 16 or elements(shape) < LARGE:
+        return None
+    return emit.compose(functools.partial(_scattered_flat, axis=axis), *operands)
 
 
 def _opaque_zero(emit: OnnxEmitter, x: Wire) -> Wire:
