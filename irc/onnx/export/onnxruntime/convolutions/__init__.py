@@ -35,7 +35,7 @@ _MANY_CHANNELS = 48  # below it, that holds on large planes too
 _LARGE_PLANE = 1024  # pixels
 _LEAST_WORK = 2**20  # multiplications, below which one node beats a dozen
 _LEAST_DEPTHWISE_WORK = 2**16
-_SMALL_PLANE = 64  # pixels
+_SMALL_PLANE = 16  # pixels
 _LONGEST_ROW = 40  # pixels for each column of a depthwise filter
 
 
