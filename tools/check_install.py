@@ -28,7 +28,8 @@ MODEL = ROOT / "tests" / "data" / "onnx" / "mlp-dynamo.onnx"
 DATA = """
 import sys, irc, numpy as np
 recorded = np.load(sys.argv[1])
-np.savez("data.npz", **{name: recorded[name] for name in irc.load("model.onnx").inputs})
+twice = {name: np.concatenate([recorded[name]] * 2) for name in irc.load("model.onnx").inputs}
+np.savez("data.npz", **twice)
 """
 
 

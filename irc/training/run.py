@@ -80,10 +80,11 @@ class Run:
         self._validation = self._dataset(plan.validation, stack) if plan.validation else None
         if plan.validation_split:
             self._data, self._validation = self._data.split(plan.validation_split, plan.seed)
-        for data in filter(None, (self._data, self._validation)):
-            if not data.batch_count(self._size):
+        for path, data in ((plan.data, self._data), (plan.validation, self._validation)):
+            if data and not data.batch_count(self._size):
                 raise ArgumentError(
-                    f"{len(data.rows)} examples do not fill a batch of {self._size}"
+                    f"{path or plan.data}: {len(data.rows)} examples do not fill a batch of "
+                    f"{self._size}, which is the model's fixed batch size for each process"
                 )
         self._per_epoch = math.ceil(self._data.batch_count(self._size) / trainer.accumulate)
         self.total = plan.epochs * self._per_epoch
