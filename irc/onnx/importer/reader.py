@@ -40,6 +40,7 @@ def read_model(proto: onnx.ModelProto, path: Path | None) -> Definition:
     tensors, opset = TensorReader(path), _standard_opset(proto.opset_import, 0)
     graph = _read_graph(proto.graph, tensors)
     _check_closed(graph)
+    _check_no_references(graph)
     if not graph.outputs:
         raise FormatError("its graph has no outputs")
     inputs = {v.name: _spec(v) for v in proto.graph.input if v.name not in graph.initializers}
@@ -60,6 +61,16 @@ def read_model(proto: onnx.ModelProto, path: Path | None) -> Definition:
     return Definition(
         graph, opset, inputs, any_rank, functions, tensors.data_files, defaults, discrete
     )
+
+
+def _check_no_references(graph: Graph) -> None:
+    for node in graph.all_nodes():
+        for name, attribute in node.attributes.items():
+            if attribute.reference:
+                raise FormatError(
+                    f"node {node.label}: its attribute {name!r} refers to a function's, "
+                    "but the node is in no function"
+                )
 
 
 def _is_discrete(declared: onnx.TypeProto) -> bool:

@@ -181,3 +181,14 @@ def test_onnxs_own_node_tests_pass_or_are_known_refusals(traced):
     if version != f"onnx {onnx.__version__}":
         pytest.skip(f"the list is that of {version}; new refusals: {sorted(refused - pinned)}")
     assert refused == pinned
+
+
+def test_a_reference_to_an_attribute_outside_a_function_is_not_taken_for_the_default(tmp_path):
+    model = onnx.parser.parse_model(
+        '<ir_version: 8, opset_import: ["": 18]>'
+        "g (float[2] x) => (float[2] y) { y = LeakyRelu <alpha = 0.5> (x) }"
+    )
+    model.graph.node[0].attribute[0].ref_attr_name = "slope"
+    onnx.save(model, tmp_path / "m.onnx")
+    with pytest.raises(irc.Error, match="'alpha' refers to a function's"):
+        irc.load(tmp_path / "m.onnx")
