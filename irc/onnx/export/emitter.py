@@ -22,7 +22,7 @@ from irc.core.scope import Scope
 from irc.core.tensor import NDArray, Tensor, constant
 from irc.dims import Atom, Dim, Shape, Size, Symbol
 from irc.dtypes import BOOL, INT64, DType
-from irc.errors import UnsupportedError
+from irc.errors import LimitError, UnsupportedError
 from irc.onnx.export import control, narrow_types
 from irc.onnx.export.nodes import Node, Region, Wire
 from irc.onnx.export.opsets import in_opset
@@ -142,7 +142,10 @@ class OnnxEmitter:
         if isinstance(value, Dim):
             return Wire(self("Squeeze", self._size(value), self.int64([0])).key, INT64, ())
         if dims.is_size(value) or dims.is_static(value):
-            return self.constant(value, INT64)
+            try:
+                return self.constant(value, INT64)
+            except OverflowError as error:
+                raise LimitError(f"the size {value} does not fit in 64 bits") from error
         pieces: list[Wire] = []
         for unknown, run in itertools.groupby(value, lambda size: type(size) is Dim):
             sizes = list(run)

@@ -130,3 +130,8 @@ def test_complex_arrays_are_pairs_also_through_loops(session):
     z = np.array([1 + 2j, -1j, 2 - 1j], "complex64")
     (got,) = session(to_model(stage(f, [Spec("complex64", ["n"])])))(z.view("f4").reshape(3, 2))
     np.testing.assert_allclose(got, [[3, 6], [3, 7], [13, 11]])
+
+
+def test_a_size_beyond_64_bits_is_refused():
+    with pytest.raises(irc.Error, match="does not fit in 64 bits"):
+        irc.to_onnx(lambda x: x.reshape(-1), irc.Spec("float32", [2**40, 2**40]))
