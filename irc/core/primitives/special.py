@@ -1,5 +1,6 @@
 """Special functions on float64, most of them relatives of gamma: kernels, and ONNX formulas."""
 
+import inspect
 import math
 from collections.abc import Callable
 from typing import NamedTuple
@@ -26,10 +27,16 @@ def special_function(
     name: str, kernel: Callable[..., NDArray], formula: Callable[..., Tensor] | None
 ) -> Primitive:
     """A primitive on floats of one dtype that broadcast. The formula is its ONNX form."""
+
+    def infer(*xs: Tensor, **params: object) -> Type:
+        if formula:  # a damaged file must fail here, and not only when it is lowered
+            inspect.signature(formula).bind(*xs, **params)
+        return Type(xs[0].dtype, dims.broadcast_shapes(*(x.shape for x in xs)))
+
     primitive: Primitive = Primitive(
         name,
         kernel=kernel,
-        infer=lambda *xs, **_: Type(xs[0].dtype, dims.broadcast_shapes(*(x.shape for x in xs))),
+        infer=infer,
         lower=formula and composed(formula),
         batch_some=lambda mapped, *xs, **params: primitive(*line_up(mapped, xs), **params),
         elementwise=True,

@@ -7,6 +7,8 @@ from numpy.testing import assert_allclose
 
 import irc
 from irc import ops as P
+from irc.ir.text import parse
+from irc.mindir.writer import write
 from irc.nn import special
 
 POSITIVE = np.concatenate([np.geomspace(1e-30, 1e8, 77), np.linspace(0.5, 24, 95), [0, np.nan]])
@@ -132,3 +134,10 @@ def test_skipped_and_replaced_elements_get_no_gradient(run, gradient):
 )
 def test_scaled_bessel_functions_have_slopes_at_huge_arguments(name, limit):
     assert irc.grad(getattr(P, name)())(1e10) == pytest.approx(-np.sqrt(limit) / 2e15, 1e-4, 0)
+
+
+def test_a_file_that_misnames_a_parameter_is_refused_when_it_is_lowered(tmp_path):
+    call = 'unpack_call(core.CoreBessel, (x,), make_dict(("sort", "order"), ("ke", 1)))'
+    write(parse(f"fn(x) {{ return {call} }}"), tmp_path / "f.mindir")
+    with pytest.raises(irc.Error, match="kind"):
+        irc.to_onnx(irc.load(tmp_path / "f.mindir"), np.ones(2))
