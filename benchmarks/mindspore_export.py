@@ -24,6 +24,7 @@ for name in sys.argv[1:]:
 
 def rows(python, folder):
     names = sorted(path.name.removesuffix("_bprop.mindir") for path in fetch().iterdir())
+    names.remove("Sort")  # irc refuses it by name
     options = [word for name in names for word in ("--op", name)]
     export = [*IRC, "export", "--target", "mindspore", "--force", "--keep-going"]
     ours = process([*export, "--defs", fetch_sources(), "--out", folder / "out", *options])
@@ -43,7 +44,7 @@ def main(python):
     python = os.path.abspath(python)
     with tempfile.TemporaryDirectory() as name, chdir(name):  # MindSpore leaves logs where it runs
         header = ["Exporter", "Seconds", "Ratio", "Peak MiB"]
-        print_table("Exporting MindSpore's 147 rule files", header, rows(python, Path(name)))
+        print_table("Exporting 146 of MindSpore's rule files", header, rows(python, Path(name)))
 
 
 if __name__ == "__main__":
