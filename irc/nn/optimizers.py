@@ -1,9 +1,12 @@
 """Optimizer steps as pure functions: each gives the new weight, then its new state."""
 
+import math
+
 from irc import core
 from irc.core import Tensor
 
 Number = Tensor | float
+_LEAST_RATE = 1e-30  # a smaller one counts as 0, so that its reciprocal stays finite
 
 
 def moving_average(old: Tensor, new: Tensor, decay: Number) -> Tensor:
@@ -59,6 +62,28 @@ def adam_step(
     else:
         root = core.sqrt(v)
     return weight - rate * direction / (root + epsilon), m, v
+
+
+def quick_adam_step(
+    weight: Tensor,
+    m: Tensor,
+    v: Tensor,
+    gradient: Tensor,
+    rate: Tensor,
+    epsilon: Tensor,
+    betas: tuple[float, float],
+) -> tuple[Tensor, Tensor, Tensor]:
+    """`adam_step` in two passes fewer, for float32 or wider. It has no derivative by the rate.
+
+    The product that makes the gradient can scale it for nothing, so only its share of m is read.
+    The rate joins epsilon in one scale and shift of the root.
+    """
+    share = (1 - betas[0]) * gradient
+    m = betas[0] * m + share
+    v = betas[1] * v + (share * share) * ((1 - betas[1]) / (1 - betas[0]) ** 2)
+    is_still = core.absolute(rate) < _LEAST_RATE
+    scale, shift = core.where(is_still, 0, 1 / rate), core.where(is_still, math.inf, epsilon / rate)
+    return weight - m / (core.sqrt(v) * scale + shift), m, v
 
 
 def centered_rms_prop_step(

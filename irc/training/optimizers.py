@@ -92,6 +92,6 @@ def _adam(
     for name, g in gradients.items():
         m, v = (step.weights[name + end] for end in _MOMENTS)
         own_rate, own_eps = (core.cast(x, g.dtype) for x in scalars)
-        moved[name], m, v = nn.adam_step(weights[name], m, v, g, own_rate, own_eps, betas)
+        moved[name], m, v = nn.quick_adam_step(weights[name], m, v, g, own_rate, own_eps, betas)
         state |= {name + FIRST_MOMENT: m, name + SECOND_MOMENT: v}
     return step, moved, state

@@ -7,6 +7,7 @@ or underflows differently only within that factor of the end of its dtype's rang
 from irc import core, dtypes
 from irc.core import Tensor
 from irc.core.primitives.elementwise import ADD, MUL, NEG, SUB
+from irc.core.primitives.reductions import MATMUL
 from irc.transforms.optimize.estimates import elements
 from irc.transforms.optimize.rewriter import Site, filling, operands, rewrite
 
@@ -23,10 +24,13 @@ def _is_mild(x: Tensor) -> bool:
 
 
 def _scaled(x: Tensor) -> tuple[Tensor, ...]:
-    """(a, c), if x is a large array a times a constant c that may move."""
+    """(a, c), if x is a large array a times a constant c that may move.
+
+    It stays with a product of matrices, which takes it at no cost.
+    """
     factors = operands(x, MUL)
     for pair in (factors, factors[::-1]):
-        if pair and _is_mild(pair[1]) and _is_large(x):
+        if pair and _is_mild(pair[1]) and _is_large(x) and not operands(pair[0], MATMUL):
             return pair
     return ()
 

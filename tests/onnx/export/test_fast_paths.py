@@ -89,6 +89,13 @@ def test_a_product_with_a_sigmoid_is_one_division(session):
     np.testing.assert_allclose(dx, np.cos(x) * (gate + x * gate * (1 - gate)), 1e-5, 3e-6)
 
 
+def test_a_constant_goes_into_a_product(session):
+    a = IMAGES.reshape(-1, 256)
+    model = to_model(stage(lambda a: 0.1 * (a.T @ a), [a]))
+    assert "Mul" not in op_types(model.graph)
+    np.testing.assert_allclose(session(model)(a)[0], 0.1 * (a.T @ a), 1e-4, 1e-5)
+
+
 def test_a_scatter_across_rows(session):
     def f(x, at, updates):
         return core.scatter_along(x, at, updates, 1)

@@ -30,6 +30,7 @@ FAST_PATHS = (
     *PORTABLE_FAST_PATHS,
     fused.scale_and_shift,
     fused.by_short_rows,
+    products.scaled_product,
     fused.times_sigmoid,
     fused.clip,
     fused.softmax_across_rows,

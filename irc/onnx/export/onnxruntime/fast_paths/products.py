@@ -6,7 +6,7 @@ import numpy as np
 
 from irc import dims
 from irc.core.primitive import Primitive
-from irc.core.primitives.elementwise import ADD
+from irc.core.primitives.elementwise import ADD, MUL
 from irc.core.primitives.reductions import MATMUL, SUM
 from irc.dims import Shape
 from irc.dtypes import FLOAT32
@@ -65,6 +65,19 @@ def bias(emit: OnnxEmitter, primitive: Primitive, x: Wire, y: Wire) -> Wire | No
         elif dims.same_shape(shape, (1, result.shape[1], *[1] * (len(shape) - 2))):
             vector = emit("Reshape", bias, emit.int64([-1]))
             return emit("Conv", *maker.inputs, vector, **maker.attributes)
+    return None
+
+
+@replaces(MUL, kinds="f")
+def scaled_product(emit: OnnxEmitter, primitive: Primitive, x: Wire, y: Wire) -> Wire | None:
+    """Gemm multiplies by a constant at no cost, if it is a float32."""
+    for result, factor in ((x, y), (y, x)):
+        maker = sole_maker(emit, result, "Gemm")
+        if not maker or len(maker.inputs) > 2 or "alpha" in maker.attributes:
+            continue
+        alpha = factor.value
+        if alpha is not None and not factor.shape and x.dtype == FLOAT32 and 0 < abs(alpha) <= 1:
+            return emit("Gemm", *maker.inputs, **maker.attributes, alpha=float(alpha))
     return None
 
 
