@@ -42,6 +42,9 @@ def _primitive(name: str) -> Callable[..., Any]:
     primitive = _entry(PRIMITIVES, name, "primitive")
 
     def apply(*inputs: Any, **params: Any) -> Any:
+        for leaf in tree.leaves(list(params.values())):
+            if isinstance(leaf, Unknown):
+                raise UnsupportedError(leaf.reason)
         results = primitive.apply(list(map(core.asarray, inputs)), params)
         return tuple(results) if primitive.multiple else results[0]
 

@@ -6,6 +6,7 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
+import irc
 from irc.commands.diff import describe_change
 from irc.ir.text import parse, to_text
 from irc.mindir.writer import write
@@ -54,3 +55,10 @@ def test_the_largest_size_parses_back():
 def test_an_input_that_hides_a_global_name_is_a_visible_change():
     old, new = (parse(f"rule Op fn({x}, out, dout) {{ return F.abs(dout) }}") for x in "xF")
     assert "+   return `F`.abs(dout)" in describe_change(old, new)
+
+
+def test_an_unknown_name_among_a_primitives_parameters_is_refused(tmp_path):
+    call = 'unpack_call(core.CoreSum, (x,), make_dict(("axes",), ((F.no_such_thing,),)))'
+    write(parse(f"fn(x) {{ return {call} }}"), tmp_path / "f.mindir")
+    with pytest.raises(irc.Error, match="no_such_thing"):
+        irc.to_onnx(irc.load(tmp_path / "f.mindir"), irc.Spec("float32", [2]))
