@@ -51,14 +51,14 @@ def command(model: Path, output: Path | None, quiet: bool, listing: bool, **opti
     Its outputs are the loss, then NAME_grad for each target. With --optimizer they are the loss,
     then NAME_new for each weight and piece of state, to be fed as NAME in the next step.
     """
-    from irc.training.gradient import as_model, grad_model, possible_targets
+    from irc.training.gradient import as_model, possible_targets, write_gradient
 
     if listing:
         return _print(_typed(possible_targets(as_model(model), options["inputs"])))
     if output is None:
         raise click.UsageError("Missing option '-o' / '--output'.")
     with showing_warnings(), progress.working("working"):
-        result = grad_model(model, output, **options)
+        result = write_gradient(model, output, **options)
     if not quiet:
         _print(_report(result, output))
 

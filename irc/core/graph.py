@@ -1,9 +1,9 @@
 """A closed graph of equations, and applying it to new values."""
 
 import itertools
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from functools import cached_property
-from typing import Any, TypeVar
+from typing import TYPE_CHECKING, Any, TypeVar
 
 import numpy as np
 
@@ -12,6 +12,9 @@ from irc.core.effects import Effect, union
 from irc.core.tensor import Equation, NDArray, Tensor, Type, Typed, map_sizes, substituted
 from irc.dims import Dim, Shape, Size, Symbol
 from irc.support import progress
+
+if TYPE_CHECKING:
+    from irc.core.primitive import Primitive
 
 Sizes = dict[Symbol, Size]
 
@@ -32,10 +35,17 @@ class Graph:
         # An equation holds its results weakly, and tables are keyed by them.
         self._held = [y for equation in equations for y in equation.outputs]
 
+    def walk(self) -> Iterator[Equation]:
+        return iter(self.equations)
+
     @cached_property
     def results(self) -> list[tuple[Tensor, ...]]:
         """Each equation's outputs."""
         return [equation.outputs for equation in self.equations]
+
+    @cached_property
+    def primitives(self) -> set["Primitive"]:
+        return {equation.primitive for equation in self.equations}
 
     @cached_property
     def effect(self) -> Effect:
@@ -56,6 +66,28 @@ class Graph:
     @cached_property
     def _plan(self) -> "_Plan":
         return _Plan(self)
+
+
+class SingleUse(Graph):
+    """A graph that is taken apart as it is walked, so that its copy can have its memory.
+
+    It takes over another graph's equations. Nothing else may need them or their results.
+    """
+
+    def __init__(self, graph: Graph) -> None:
+        self.inputs, self.equations, self.outputs = graph.inputs, graph.equations, graph.outputs
+        self._held = graph._held
+        vars(graph).clear()
+
+    def walk(self) -> Iterator[Equation]:
+        pending, held = self.equations[::-1], self._held[::-1]
+        del self.equations, self._held
+        while pending:
+            equation = pending.pop()
+            yield equation
+            equation.inputs = ()  # or the outputs would keep all that they are computed from
+            while held and held[-1].equation is equation:
+                held.pop()
 
 
 def placeholder(like: Typed) -> Tensor:
@@ -105,8 +137,9 @@ def interpret(
                 learn_sizes(sizes, tensor.shape, result.shape)
 
     define(graph.inputs, args)
-    steps = zip(graph.equations, graph.released if drops else itertools.repeat(()), strict=False)
-    for equation, released in progress.tracked(steps, len(graph.equations), "transforming"):
+    count = len(graph.equations)
+    steps = zip(graph.walk(), graph.released if drops else itertools.repeat(()), strict=False)
+    for equation, released in progress.tracked(steps, count, "transforming"):
         inputs = [values[x.serial] if x.value is None else lift(x) for x in equation.inputs]
         define(equation.outputs, step(equation, inputs, params_with(equation, sizes)))
         for tensor in released:

@@ -181,7 +181,7 @@ _AS_TEXT = "written as text: return it and print the result, or print its repr()
 
 def _hash(x: Tensor) -> int:
     if x.shape or not user_code.is_caller():
-        return id(x)
+        return id(x) >> 4  # the last bits of an address are always zero
     if x.value is None:
         raise _needs_value(_AS_KEY, x)
     return hash(x.value.item())

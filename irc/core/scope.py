@@ -11,7 +11,6 @@ scope is open they are also written to a log, which the scopes inside it share.
 import bisect
 from collections.abc import Callable, Iterable, Sequence
 from contextvars import ContextVar
-from operator import attrgetter
 from typing import Self
 
 from irc.core.effects import Effect, union
@@ -24,12 +23,12 @@ from irc.core.tensor import (
     Typed,
     constant,
     next_serial,
+    serial_of,
     source_of,
 )
 from irc.dims import Dim, Size
 
 _log: ContextVar[list[Equation] | None] = ContextVar("effects", default=None)
-_serial = attrgetter("serial")
 
 
 def is_tracing() -> bool:
@@ -57,7 +56,7 @@ class Scope:
     def since(cls, items: Iterable[Tensor | Equation]) -> Self:
         """All that was recorded after the oldest of these."""
         scope = cls()
-        scope._start = min(map(_serial, items), default=scope._start)
+        scope._start = min(map(serial_of, items), default=scope._start)
         return scope
 
     @classmethod
@@ -91,7 +90,7 @@ class Scope:
         return isinstance(size, Dim) and any(self.made(source_of(s)) for s in size.symbols())
 
     def _logged(self) -> list[Equation]:
-        return self._log[bisect.bisect(self._log, self._start, key=_serial) :]
+        return self._log[bisect.bisect(self._log, self._start, key=serial_of) :]
 
     @property
     def effect(self) -> Effect:
@@ -129,7 +128,7 @@ class Scope:
                 equations.add(equation)
                 pending += equation.inputs
                 pending += equation.sources
-        return sorted(equations, key=_serial), sorted(roots, key=_serial)
+        return sorted(equations, key=serial_of), sorted(roots, key=serial_of)
 
     def close(
         self,

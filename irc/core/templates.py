@@ -20,7 +20,7 @@ _SEEN_THROUGH = (ZERO, SIZES, BROADCAST)  # tracing treats what these make by it
 def _key(value: Any) -> Hashable:
     """Raises TypeError for a value that only its identity would tell apart."""
     if type(value) is tuple:
-        return tuple(map(_key, value))
+        return tuple([item if type(item) is int else _key(item) for item in value])
     if type(value) is Dim:
         return Dim, value.key
     if type(value) in (int, bool, str):

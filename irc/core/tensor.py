@@ -10,6 +10,7 @@ in it are freed as soon as its results are dropped.
 
 import itertools
 from collections.abc import Callable, Iterable, Iterator, Sequence
+from operator import attrgetter
 from typing import TYPE_CHECKING, Any, NamedTuple, Protocol
 from weakref import ref
 
@@ -28,8 +29,10 @@ Array = Any  # a Tensor, or anything that `asarray` takes
 NDArray = np.ndarray[Any, Any]
 
 # The numbers after an equation's are its results', and those before a scope's its outer inputs'.
-SERIAL_STEP = 2**24
+SERIAL_STEP = 2**24 + 1  # odd, or all numbers would start at the same slot of a hash table
 next_serial = itertools.count(SERIAL_STEP, SERIAL_STEP).__next__
+serial_of = attrgetter("serial")
+_NO_PARAMS: dict[str, Any] = {}  # shared, since a large graph would hold many
 
 
 class Typed(Protocol):
@@ -158,7 +161,7 @@ class Equation:
     def __init__(
         self, primitive: "Primitive", inputs: tuple[Tensor, ...], params: dict[str, Any]
     ) -> None:
-        self.primitive, self.inputs, self.params = primitive, inputs, params
+        self.primitive, self.inputs, self.params = primitive, inputs, params or _NO_PARAMS
         self.effect: Effect = primitive.effect_of(params)
         self.serial = next_serial()
         self.sources: tuple[Tensor, ...] = ()
@@ -175,6 +178,9 @@ class Equation:
     def make_results(self, types: Sequence[Typed], weak: Sequence[bool] = ()) -> list[Tensor]:
         """Give a new equation its results. Symbols that no tensor has yet become theirs."""
         weak = weak or [False] * len(types)
+        if len(types) == 1 and dims.is_static(shape := tuple(types[0].shape)):  # nearly all
+            self._types = ((types[0].dtype, shape, weak[0]),)
+            return [self._made(0, *self._types[0])]
         self._types = tuple(
             [(y.dtype, tuple(y.shape), w) for y, w in zip(types, weak, strict=True)]
         )

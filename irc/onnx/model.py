@@ -83,14 +83,13 @@ class OnnxModel(Model):
     def readers(self) -> dict[str, list[str]]:  # type: ignore[override]
         """Dynamo's node names say nothing, so the parameters that it folded stand in for them."""
         uses = trainable.Uses(self._definition)
+        return {name: list(filter(None, self._readers_of(name, uses))) for name in self.weights}
 
-        def names(tensor: str) -> Iterator[str]:
-            yield from sorted(self._origins.get(tensor, set()) - {tensor})
-            for node, position in uses.of(tensor):
-                is_passed_on = node.op_type == "DequantizeLinear" and position == 0
-                yield from names(node.outputs[0]) if is_passed_on else [node.name]
-
-        return {name: list(filter(None, names(name))) for name in self.weights}
+    def _readers_of(self, tensor: str, uses: trainable.Uses) -> Iterator[str]:
+        yield from sorted(self._origins.get(tensor, set()) - {tensor})
+        for node, position in uses.of(tensor):
+            is_passed_on = node.op_type == "DequantizeLinear" and position == 0
+            yield from self._readers_of(node.outputs[0], uses) if is_passed_on else [node.name]
 
     def apply(
         self, inputs: Mapping[str, Tensor], weights: Mapping[str, Tensor], tap: Tap | None = None

@@ -1,4 +1,4 @@
-"""Pausing Python's cycle collector while a large file is read."""
+"""Pausing Python's cycle collector while a large graph is built."""
 
 import gc
 from collections.abc import Iterator

@@ -32,7 +32,7 @@ def differentiate(step: Step, model: Model, options: Options) -> Step:
     rules.warn_of_unused()
     gradients = dict(zip(step.targets, found, strict=True))
     absent = [name for name, gradient in gradients.items() if gradient is None]
-    read = _read_by(step, ys)
+    read = _read_by(step, ys) if absent else set()
     constant = [
         name for name in absent if (x := step.targets[name]) in read or dims.same(x.size, 0)
     ]

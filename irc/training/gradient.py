@@ -13,13 +13,14 @@ from typing import Any
 
 from irc import core, dtypes, storage
 from irc.core import Tensor
-from irc.core.graph import Graph, execute, replay
+from irc.core.graph import Graph, SingleUse, execute, replay
 from irc.core.spec import Spec
 from irc.core.staged import Staged
 from irc.core.tensor import NDArray, Type
 from irc.errors import ArgumentError, Error
 from irc.runtime.model import NEW, Model, Tap
 from irc.support import files, tensor_files
+from irc.support.gc_pause import gc_paused
 from irc.training import forward
 from irc.training.adapters import Adapters
 from irc.training.backward import differentiate
@@ -117,6 +118,36 @@ def grad_model(
     The keywords are the options of `irc grad`, which docs/models.md and docs/training.md describe.
     """
     keywords = {name: value for name, value in locals().items() if name not in _NOT_OF_THE_STEP}
+    return _gradient(model, output, state, portable, opset, keywords, keeps_graph=True)
+
+
+_NOT_OF_THE_STEP = ("model", "output", "state", "portable", "opset")
+
+
+@gc_paused()
+def write_gradient(
+    model: files.StrPath,
+    output: files.StrPath,
+    *,
+    state: files.StrPath | None = None,
+    portable: bool = False,
+    opset: int | None = None,
+    **keywords: object,
+) -> GradientModel:
+    """`grad_model` in less memory, for the command: the result cannot be run or saved."""
+    return _gradient(model, output, state, portable, opset, keywords, keeps_graph=False)
+
+
+def _gradient(
+    model: Model | files.StrPath,
+    output: files.StrPath | None,
+    state: files.StrPath | None,
+    portable: bool,
+    opset: int | None,
+    keywords: Mapping[str, object],
+    *,
+    keeps_graph: bool,
+) -> GradientModel:
     options, source = Options.from_keywords(keywords), as_model(model)
     for flag, is_set in {"--portable": portable, "--remat": options.has_remat}.items():
         if is_set and output is not None and storage.format_for(output) != "onnx":
@@ -135,19 +166,22 @@ def grad_model(
         result.state, result.is_portable = list(dict.fromkeys([*changing, *step.updates])), portable
     del source, step  # writing takes the most memory
     if output is not None:
-        _write(result, output, opset)
+        _write(result, output, opset, keeps_graph)
     if state is not None:
         first = {name: result.weights[name] for name in result.state}
         result.state_file = state
-        tensor_files.write(state, first, alpha_metadata(lora_alpha if lora else None))
+        alpha = options.lora_alpha if options.lora else None
+        tensor_files.write(state, first, alpha_metadata(alpha))
     return result
 
 
-_NOT_OF_THE_STEP = ("model", "output", "state", "portable", "opset")
-
-
-def _write(result: GradientModel, output: files.StrPath, opset: int | None) -> None:
+def _write(
+    result: GradientModel, output: files.StrPath, opset: int | None, keeps_graph: bool
+) -> None:
     staged = result.as_staged()
+    if not keeps_graph and storage.format_for(output) == "onnx":
+        staged.graph = SingleUse(staged.graph)
+        del result.graph
     if result.is_portable:
         from irc.onnx.export.portable import PORTABLE
         from irc.onnx.export.writer import write_model

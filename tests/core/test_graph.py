@@ -8,7 +8,7 @@ import pytest
 
 import irc
 from irc import Spec, core
-from irc.core.graph import Graph, execute
+from irc.core.graph import Graph, SingleUse, execute
 from irc.core.primitives.shapes import RESHAPE
 from irc.core.scope import Scope, trace
 from irc.core.tensor import Type
@@ -121,3 +121,16 @@ def test_a_batch_is_freed_without_the_cycle_collector(name):
         assert held() is None
     finally:
         gc.enable()
+
+
+def test_a_single_use_graph_lets_go_of_what_has_been_walked():
+    graph, _ = trace(lambda x: [core.exp(core.cos(core.sin(x)))], [np.ones(2)])
+    first = weakref.ref(graph.equations[0].outputs[0])
+    steps = SingleUse(graph).walk()
+    assert [next(steps).primitive, next(steps).primitive] == [
+        core.sin.primitive,
+        core.cos.primitive,
+    ]
+    assert first() is not None
+    assert next(steps).primitive is core.exp.primitive
+    assert first() is None

@@ -39,6 +39,15 @@ def test_targets_and_gradients_are_the_recorded_ones(path):
         np.testing.assert_allclose(gradient, expected[name], atol=1e-4 * scale, err_msg=name)
 
 
+@pytest.mark.parametrize("path", sorted(DATA.glob("onnx/*.onnx")), ids=lambda path: path.stem)
+def test_the_command_writes_what_the_function_does(path, tmp_path):
+    """The command takes its graph apart while it writes, and the function keeps it."""
+    assert command("grad", path, "-o", tmp_path / "command.onnx").exit_code == 0
+    step = irc.grad_model(path, tmp_path / "function.onnx")
+    assert (tmp_path / "command.onnx").read_bytes() == (tmp_path / "function.onnx").read_bytes()
+    assert irc.to_onnx(step).graph.node
+
+
 @pytest.mark.parametrize("suffix", ["onnx", "mindir"])
 def test_cotangents_come_in_and_weights_can_be_overridden(linear, tmp_path, suffix):
     output, dy = tmp_path / f"step.{suffix}", normal(4, 2)

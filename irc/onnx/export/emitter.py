@@ -68,10 +68,10 @@ class OnnxEmitter:
         self.region = Region()
         self.constants: dict[Hashable, Wire] = {}
         self.dtypes: set[DType] = set()  # of all wires but the constants
-        self.makers: dict[int, Node] = {}
-        self.readers: Counter[int] = Counter()  # of a wire's key, among the equations
-        self._keys = itertools.count()
-        self._known: dict[Hashable, list[Wire]] = {}
+        # By a wire's key: the node whose first output it is, and how many equations read it.
+        self.makers: list[Node | None] = []
+        self.readers: list[int] = []
+        self._known: dict[Hashable, tuple[Wire, ...]] = {}
         self._holders: ChainMap[Symbol, tuple[Wire, int]] = ChainMap()
 
     def forget(self) -> None:
@@ -79,9 +79,14 @@ class OnnxEmitter:
         for table in (self._known, self.makers, self.readers):
             table.clear()
 
+    def _new_key(self) -> int:
+        self.makers.append(None)
+        self.readers.append(0)
+        return len(self.makers) - 1
+
     def wire(self, dtype: DType, shape: Any = None) -> Wire:
         self.dtypes.add(dtype)
-        return Wire(next(self._keys), dtype, shape)
+        return Wire(self._new_key(), dtype, shape)
 
     def node(
         self, op_type: str, types: Sequence[DType], *inputs: Any, **attributes: Any
@@ -93,12 +98,12 @@ class OnnxEmitter:
             key += (*attributes, *map(value_key, attributes.values()))
         outputs = self._known.get(key)
         if outputs is None:
-            outputs = self._known[key] = [self.wire(dtype) for dtype in types]
+            outputs = self._known[key] = tuple([self.wire(dtype) for dtype in types])
             name = attributes.pop("name", "")
             node = Node(op_type, inputs, outputs, attributes or _NO_ATTRIBUTES, name)
             self.makers[outputs[0].key] = node
             self.region.nodes.append(node)
-        return outputs
+        return list(outputs)
 
     def plain(self, op_type: str, *inputs: Any, **attributes: Any) -> Wire:
         """A node with one output, whose dtypes are left as they are."""
@@ -112,7 +117,7 @@ class OnnxEmitter:
     def several(
         self, op_type: str, types: Sequence[DType], *inputs: Any, **attributes: Any
     ) -> list[Wire]:
-        if not dtypes.NATIVE.issuperset([*types, *(x.dtype for x in inputs if x)]):
+        if not dtypes.NATIVE.issuperset([*types, *[x.dtype for x in inputs if x]]):
             return narrow_types.in_carriers(self, op_type, types, inputs, attributes)
         if self.target.legalize is None:
             return self.node(op_type, types, *inputs, **attributes)
@@ -125,7 +130,7 @@ class OnnxEmitter:
             return Wire(expanded.key, array.dtype, array.shape, array)
         key = array_key(array)
         if key not in self.constants:
-            self.constants[key] = Wire(next(self._keys), array.dtype, array.shape, array)
+            self.constants[key] = Wire(self._new_key(), array.dtype, array.shape, array)
         return self.constants[key]
 
     def cast(self, x: Any, dtype: DType) -> Wire:
@@ -157,7 +162,7 @@ class OnnxEmitter:
         """A size as a vector of one element."""
         for formula in size.formulas() if isinstance(size, Dim) else ():
             if formula not in self._known:
-                self._known[formula] = [self._formula(formula)]
+                self._known[formula] = (self._formula(formula),)
         return self._polynomial(size)
 
     def _polynomial(self, size: Size) -> Wire:
@@ -226,9 +231,11 @@ class OnnxEmitter:
         return lowering(self, *inputs, **params)
 
     def _apply(self, primitive: Primitive, inputs: list[Wire], params: dict[str, Any]) -> Any:
+        kind = dtypes.kind(inputs[0].dtype) if inputs else ""
+        arguments = (self, primitive, *inputs)
         for _, kinds, function in self._lowerings.get(primitive, ()):
-            if not inputs or dtypes.kind(inputs[0].dtype) in kinds:
-                result = function(self, primitive, *inputs, **params)
+            if kind in kinds:
+                result = function(*arguments, **params)
                 if result is not None:
                     return result
         return self.standard(primitive, *inputs, **params)
@@ -237,23 +244,26 @@ class OnnxEmitter:
         """Emit a graph of primitives, applied to wires."""
         wires = {x.serial: self.typed(w, x.shape) for x, w in zip(graph.inputs, args, strict=True)}
         uses = Counter(y.serial for y in graph.outputs)
-        uses.update(x.serial for equation in graph.equations for x in equation.inputs)
-        self.readers.update(wire.key for wire in args)
+        uses.update([x.serial for equation in graph.equations for x in equation.inputs])
+        for wire in args:
+            self.readers[wire.key] += 1
 
         def read(x: Tensor) -> Wire:
             if x.value is not None:
                 return self.constant(x.value, x.dtype)
-            uses[x.serial] -= 1
-            return wires[x.serial] if uses[x.serial] else wires.pop(x.serial)
+            uses[x.serial] = left = uses[x.serial] - 1
+            return wires[x.serial] if left else wires.pop(x.serial)
 
-        for equation in progress.tracked(graph.equations, len(graph.equations), "lowering"):
-            primitive = equation.primitive
+        for equation in progress.tracked(graph.walk(), len(graph.equations), "lowering"):
+            primitive, first_new = equation.primitive, len(self.makers)
             result = self._apply(primitive, list(map(read, equation.inputs)), equation.params)
             results = result if primitive.multiple else [result]
             for x, wire in zip(equation.outputs, results, strict=True):
                 assert wire.dtype == x.dtype, f"{primitive} lowers to {wire.dtype}, not {x.dtype}"
+                if wire.shape is None and wire.key >= first_new:  # which spares a second Wire
+                    wire.shape = x.shape
                 wires[x.serial] = self.typed(wire, x.shape)
-                self.readers[wire.key] = self.readers.get(wire.key, 0) + uses[x.serial]
+                self.readers[wire.key] += uses[x.serial]
         return list(map(read, graph.outputs))
 
     def compose(self, function: Callable[..., Any], *inputs: Any) -> Any:

@@ -23,7 +23,7 @@ class Wire:
 class Node:
     op_type: str
     inputs: tuple[Wire | None, ...]
-    outputs: list[Wire]
+    outputs: tuple[Wire, ...]
     attributes: Mapping[str, Any]
     name: str = ""
 

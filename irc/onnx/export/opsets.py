@@ -3,6 +3,7 @@
 Operators and attributes that an older opset lacks altogether are left for the checker to name.
 """
 
+from collections.abc import Iterable
 from typing import Any
 
 import numpy as np
@@ -10,6 +11,7 @@ import numpy as np
 from irc import dtypes
 from irc.core.primitive import Emitter, Wire
 from irc.errors import UnsupportedError
+from irc.onnx.export.nodes import Node
 
 BASE_OPSET = 18
 OLDEST_DIRECT = 14  # before it, Reshape cannot be told that a size of 0 means 0
@@ -29,14 +31,20 @@ def _by_bytes(emit: Emitter, ufunc: np.ufunc, x: Wire, y: Wire) -> tuple[Wire, W
     return emit("Add", *parts[:2]), emit("Add", *parts[2:])
 
 
+def upgrade(emit: Emitter, nodes: Iterable[Node], opset: int) -> None:
+    """Give the nodes a newer opset's forms. This comes last, as their dtypes decide the opset."""
+    for node in nodes if opset >= 20 else ():
+        if node.op_type == "DFT":
+            node.attributes = rest = dict(node.attributes)
+            axis: Any = emit.int64(rest.pop("axis", 1))
+            node.inputs = (*(*node.inputs, None)[:2], axis)
+
+
 def in_opset(
     emit: Emitter, op_type: str, inputs: Any, attributes: dict[str, Any]
 ) -> tuple[str, Any, Any]:
     if op_type == "Reshape" and (shape := inputs[1].value) is not None and shape.all():
         return op_type, inputs, {}
-    if op_type == "DFT" and emit.opset >= 20:
-        rest = {key: value for key, value in attributes.items() if key != "axis"}
-        return op_type, (*(*inputs, None)[:2], emit.int64(attributes.get("axis", 1))), rest
     if emit.opset >= BASE_OPSET:
         return op_type, inputs, attributes
     if op_type.startswith("Reduce") and op_type != "ReduceSum" and len(inputs) == 2:

@@ -50,7 +50,7 @@ def _square_read_as_stored(
 ) -> Wire | None:
     """OpenVINO confuses a stored square matrix with its transpose when products read both as their
     second operand. So a @ w.T becomes (w @ a.T).T."""
-    maker = emit.makers.get(b.key)
+    maker = emit.makers[b.key]
     is_square = len(a.shape) == len(b.shape) == 2 and dims.same(*b.shape)
     if not is_square or not maker or maker.op_type != "Transpose":
         return None

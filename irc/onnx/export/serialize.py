@@ -12,6 +12,7 @@ from irc.onnx.export.nodes import Node, Region, Wire
 from irc.support import progress
 
 _OPTIONAL_OUTPUTS = ("MaxPool", "LayerNormalization")
+_NODES_AT_ONCE = 1000
 
 
 def drop_dead_nodes(region: Region, live: set[int]) -> None:
@@ -19,11 +20,11 @@ def drop_dead_nodes(region: Region, live: set[int]) -> None:
     live.update(x.key for x in region.outputs)
     kept = []
     for node in reversed(region.nodes):
-        if any(x.key in live for x in node.outputs):
+        if not live.isdisjoint([x.key for x in node.outputs]):
             kept.append(node)
             while node.op_type in _OPTIONAL_OUTPUTS and node.outputs[-1].key not in live:
                 node.outputs = node.outputs[:-1]
-            live.update(x.key for x in node.inputs if x)
+            live.update([x.key for x in node.inputs if x])
             for value in node.attributes.values():
                 if isinstance(value, Region):
                     drop_dead_nodes(value, live)
@@ -58,24 +59,38 @@ def _value_info(wire: Wire, names: Names, named: bool) -> onnx.ValueInfoProto:
     return helper.make_tensor_value_info(names[wire.key], element, shape)
 
 
-def fill_graph(graph: onnx.GraphProto, region: Region, names: Names, *, main: bool) -> None:
+def fill_interface(graph: onnx.GraphProto, region: Region, names: Names, *, main: bool) -> None:
     graph.input.extend(_value_info(x, names, main) for x in region.inputs)
-    for node in progress.tracked(region.nodes, len(region.nodes), "writing"):
-        _fill_node(graph.node.add(), node, names)
     graph.output.extend(_value_info(x, names, main) for x in region.outputs)
 
 
-def _fill_node(message: onnx.NodeProto, node: Node, names: Names) -> None:
-    message.op_type = node.op_type
-    message.input.extend([names[x.key] if x else "" for x in node.inputs])
-    message.output.extend([names[x.key] for x in node.outputs])
+def serialized_nodes(region: Region, names: Names) -> list[bytes]:
+    """Graphs of a few nodes each. Joined, they parse as one graph."""
+    pieces = []
+    starts = range(0, len(region.nodes), _NODES_AT_ONCE)
+    for start in progress.tracked(starts, len(starts), "writing"):
+        graph = onnx.GraphProto()
+        for node in region.nodes[start : start + _NODES_AT_ONCE]:
+            _add_node(graph, node, names)
+        pieces.append(graph.SerializeToString())
+    return pieces
+
+
+def _add_node(graph: onnx.GraphProto, node: Node, names: Names) -> None:
+    message = graph.node.add(
+        op_type=node.op_type,
+        input=[names[x.key] if x else "" for x in node.inputs],
+        output=[names[x.key] for x in node.outputs],
+    )
     if node.name:
         message.name = f"{node.name} ({message.output[0]})"  # a runtime wants them unique
     for key, value in sorted(node.attributes.items()):
         if isinstance(value, Region):
             attribute = message.attribute.add(name=key, type=onnx.AttributeProto.GRAPH)
             attribute.g.name = f"{message.output[0]}_{key}"
-            fill_graph(attribute.g, value, names, main=False)
+            for inner in value.nodes:
+                _add_node(attribute.g, inner, names)
+            fill_interface(attribute.g, value, names, main=False)
         elif value is not None:
             message.attribute.append(_attribute(key, value))
 

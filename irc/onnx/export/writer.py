@@ -15,7 +15,7 @@ import onnx
 from onnx import helper
 
 from irc._version import __version__
-from irc.core.graph import Graph
+from irc.core.graph import Graph, SingleUse
 from irc.core.staged import Staged
 from irc.core.tensor import NDArray
 from irc.errors import ArgumentError, UnsupportedError
@@ -24,8 +24,8 @@ from irc.onnx.export.complex import to_pairs, without_complex
 from irc.onnx.export.control import own_outputs
 from irc.onnx.export.emitter import OnnxEmitter
 from irc.onnx.export.onnxruntime import ONNXRUNTIME
-from irc.onnx.export.opsets import BASE_OPSET, OLDEST_DIRECT
-from irc.onnx.export.serialize import Names, drop_dead_nodes, fill_graph
+from irc.onnx.export.opsets import BASE_OPSET, OLDEST_DIRECT, upgrade
+from irc.onnx.export.serialize import Names, drop_dead_nodes, fill_interface, serialized_nodes
 from irc.onnx.export.target import Target
 from irc.onnx.tensor_data import ALIGNMENT, byte_count, point_to_data, raw_bytes
 from irc.support import files
@@ -40,29 +40,30 @@ _GRAPH, _INITIALIZER, _RAW_DATA = 7, 5, 9  # field numbers in a model, a graph a
 
 @dataclass
 class Lowered:
-    """A model, and the initializers that are not in it yet."""
+    """A model, and the nodes and initializers that are not in it yet."""
 
     model: onnx.ModelProto
+    nodes: list[bytes]  # pieces of a serialized graph, which take a tenth of the messages' memory
     tensors: dict[str, NDArray]
 
     @property
     def fits_one_message(self) -> bool:
         data = sum(byte_count(x.dtype, x.size) + len(name) + 64 for name, x in self.tensors.items())
-        return self.model.ByteSize() + data <= LARGEST_MESSAGE
+        return self.model.ByteSize() + sum(map(len, self.nodes)) + data <= LARGEST_MESSAGE
 
     def chunks(self) -> Iterator[Any]:
         """The serialized model, in pieces."""
         head = onnx.ModelProto(ir_version=self.model.ir_version)
         head.producer_name, head.producer_version = "irc", __version__
-        graph = self.model.graph.SerializeToString()
-        tensors, size = [], len(graph)
+        graph = [*self.nodes, self.model.graph.SerializeToString()]
+        tensors, size = [], sum(map(len, graph))
         for name, array in self.tensors.items():
             length = byte_count(array.dtype, array.size)
             start = _header(name, array).SerializeToString() + _field(_RAW_DATA, length)
             start = _field(_INITIALIZER, len(start) + length) + start
             tensors.append((start, array))
             size += len(start) + length
-        yield from (head.SerializeToString(), _field(_GRAPH, size), graph)
+        yield from (head.SerializeToString(), _field(_GRAPH, size), *graph)
         for start, array in tensors:
             yield from (start, raw_bytes(array))
         tail = onnx.ModelProto(opset_import=self.model.opset_import)
@@ -97,7 +98,7 @@ class Lowered:
                 file.write(raw_bytes(self.tensors[name]).data)
 
     def _pointing_to(self, location: str) -> "Lowered":
-        rest = Lowered(onnx.ModelProto(), dict(self.tensors))
+        rest = Lowered(onnx.ModelProto(), self.nodes, dict(self.tensors))
         rest.model.CopyFrom(self.model)
         for name, offset in self._offsets():
             array = rest.tensors.pop(name)
@@ -107,7 +108,9 @@ class Lowered:
         return rest
 
     def inline(self, largest: float = np.inf) -> None:
-        """Move the tensors of up to `largest` bytes into the model."""
+        """Move the nodes, and the tensors of up to `largest` bytes, into the model."""
+        self.model.graph.MergeFromString(b"".join(self.nodes))
+        self.nodes = []
         for name, array in list(self.tensors.items()):
             if byte_count(array.dtype, array.size) <= largest:
                 self.model.graph.initializer.append(_header(name, array))
@@ -155,10 +158,8 @@ def prepared(staged: Staged, target: Target) -> Graph:
 def _emit(staged: Staged, opset: int, target: Target, may_rise: bool) -> Lowered:
     """With `may_rise`, the opset is raised to the first that has the program's element types."""
     _check_names(staged)
-    graph = prepared(staged, target)
+    graph = SingleUse(prepared(staged, target))
     weights = {name: to_pairs(np.asarray(x)) for name, x in staged.weights.items()}
-    if may_rise:
-        opset = narrow_types.first_opset((x.dtype for x in graph.inputs), opset)
     emit = OnnxEmitter(opset, target)
     inputs = [emit.wire(x.dtype, x.shape) for x in graph.inputs]
     region, count = emit.region, len(staged.input_names)
@@ -170,8 +171,8 @@ def _emit(staged: Staged, opset: int, target: Target, may_rise: bool) -> Lowered
         if not may_rise:
             newest = max(used, key=lambda dtype: narrow_types.first_opset([dtype], 0))
             raise UnsupportedError(f"this program has {newest} values, which need opset {needed}")
-        return _emit(staged, needed, target, may_rise)
-    del graph
+        opset = needed
+    upgrade(emit, filter(None, emit.makers), opset)
     emit.forget()
     given = dict(zip([x.key for x in inputs], [*staged.input_names, *weights], strict=True))
     taken = set(given.values())
@@ -190,10 +191,11 @@ def _emit(staged: Staged, opset: int, target: Target, may_rise: bool) -> Lowered
     model.ir_version = helper.find_min_ir_version_for(model.opset_import, ignore_unknown=True)
     model.graph.name = "main"
     helper.set_model_props(model, dict(staged.metadata))
-    fill_graph(model.graph, region, names, main=True)
+    nodes = serialized_nodes(region, names)
+    fill_interface(model.graph, region, names, main=True)
     stored = [*zip(inputs[count:], weights.values(), strict=True)]
     stored += [(x, x.value) for x in emit.constants.values() if x.value is not None]
-    return Lowered(model, {names[x.key]: array for x, array in stored if x.key in live})
+    return Lowered(model, nodes, {names[x.key]: array for x, array in stored if x.key in live})
 
 
 def _check_older(lowered: Lowered, opset: int) -> None:

@@ -30,6 +30,14 @@ def has_body(schema: Any) -> bool:
     return bool(schema.has_function or schema.has_context_dependent_function)
 
 
+@cache
+def _formals(
+    schema: defs.OpSchema,
+) -> tuple[Sequence[defs.OpSchema.FormalParameter], dict[str, defs.OpSchema.Attribute]]:
+    """A schema copies these each time they are read."""
+    return schema.inputs, schema.attributes
+
+
 def signature_fault(node: Node, schema: Any) -> str | None:
     """What is wrong with the node's numbers of inputs and outputs, or with its attributes."""
     for word, count, least, most in (
@@ -39,15 +47,16 @@ def signature_fault(node: Node, schema: Any) -> str | None:
         if not least <= count <= most:
             limit = f"at least {least}" if count < least else f"at most {most}"
             return f"it has {count} {word}, but takes {limit}"
-    for name, formal in zip(node.inputs, schema.inputs, strict=False):
+    formals, declared = _formals(schema)
+    for name, formal in zip(node.inputs, formals, strict=False):
         if not name and formal.option != _OPTION.Optional:
             return f"its input {formal.name} is missing"
-    declared = schema.attributes
     for name, attribute in node.attributes.items():
         if name not in declared:
             return f"it has an unknown attribute {name!r}"
-        if attribute.kind != int(declared[name].type):
-            return f"its attribute {name} must be of the type {declared[name].type.name}"
+        kind: Any = declared[name].type  # the package's stubs do not say that it is an enum
+        if attribute.kind != int(kind):
+            return f"its attribute {name} must be of the type {kind.name}"
     missing = [name for name, a in declared.items() if a.required and name not in node.attributes]
     return f"its attribute {missing[0]} is missing" if missing else None
 

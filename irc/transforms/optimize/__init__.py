@@ -28,7 +28,7 @@ def tune(graph: Graph) -> Graph:
     simple = optimize(graph)
     graph = hoist_from_loops(fold_channel_scales(simple))
     # Attention's rewrites look up earlier results, which only a real sweep can give them.
-    is_final = graph is simple and not any(e.primitive is SOFTMAX for e in graph.equations)
+    is_final = graph is simple and SOFTMAX not in graph.primitives
     return graph if is_final and not Rewriter(_FOR_SPEED).may_change(graph) else regroup(graph)
 
 

@@ -4,7 +4,6 @@ They keep derivatives as well. They may turn -0.0 into 0.0 or back.
 """
 
 import math
-import operator
 from typing import Any
 
 import numpy as np
@@ -58,15 +57,17 @@ def _unspread(x: Tensor) -> Tensor:
 @rewrite(ELEMENTWISE)
 def broadcast_last(site: Site, *xs: Tensor, **params: Any) -> Array:
     """f(broadcast(x), y) -> broadcast(f(x, y))."""
-    smaller = list(map(_unspread, xs))
-    if all(map(operator.is_, smaller, xs)):
-        return None
-    return _spread(site.primitive(*smaller, **params), *xs)
+    for x in xs:
+        if _unspread(x) is not x:
+            return _spread(site.primitive(*map(_unspread, xs), **params), *xs)
+    return None
 
 
 @rewrite(ADD, SUB, MUL, DIV, POW, AND, OR)
 def neutral_operand(site: Site, x: Tensor, y: Tensor) -> Array:
     """x + 0, 0 + x, x - 0, x * 1, 1 * x, x / 1, x ** 1, x and True, x or False -> x."""
+    if x.value is None and y.value is None:
+        return None
     neutral = 0 if site.primitive in (ADD, SUB, OR) else 1
     if filling(y) == neutral:
         return _spread(x, y)

@@ -38,7 +38,7 @@ Readers = dict[Tensor, list[Equation | None]]  # None stands for being an output
 
 def fold_channel_scales(graph: Graph) -> Graph:
     """The graph must have no calls or dead equations."""
-    if not any(e.primitive in (CONV, CONV_INPUT, CONV_WEIGHT) for e in graph.equations):
+    if graph.primitives.isdisjoint((CONV, CONV_INPUT, CONV_WEIGHT)):
         return graph
     readers: Readers = defaultdict(list)
     for equation in graph.equations:

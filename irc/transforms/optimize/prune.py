@@ -17,10 +17,10 @@ def prune(graph: Graph) -> Graph:
 
 def _is_all_needed(graph: Graph) -> bool:
     """Whether each equation has one result, and something reads it."""
+    if any(isinstance(primitive, HigherOrder) for primitive in graph.primitives):
+        return False
     read = {x.serial for equation in graph.equations for x in equation.inputs}
     read.update(y.serial for y in graph.outputs)
-    if any(isinstance(equation.primitive, HigherOrder) for equation in graph.equations):
-        return False
     return all(len(ys := e.outputs) == 1 and ys[0].serial in read for e in graph.equations)
 
 

@@ -86,7 +86,7 @@ class Rewriter(Simplifier):
             self._current = outer
 
     def copy(self, equation: Equation, inputs: list[Tensor], params: Any) -> list[Tensor]:
-        results = super().copy(equation, inputs, params)
+        results = self._visit(equation, inputs, params, reuse=False)
         if not self._counts_readers:
             return results
         for old, new in zip(equation.outputs, results, strict=True):
@@ -97,7 +97,7 @@ class Rewriter(Simplifier):
 
     def may_change(self, graph: Graph) -> bool:
         """Whether a rewrite may apply to a simplified graph. Looking is cheaper than copying."""
-        if any(isinstance(e.primitive, HigherOrder) for e in graph.equations):
+        if any(isinstance(primitive, HigherOrder) for primitive in graph.primitives):
             return True
         self._uses = reader_counts(graph)
         try:
@@ -109,14 +109,14 @@ class Rewriter(Simplifier):
             self._uses = Counter()
 
     def rewrite(self, primitive: Primitive, inputs: list[Tensor], params: dict[str, Any]) -> Any:
-        found = self._rewrites.get(primitive, [])
+        found = self._rewrites[primitive]
         if primitive.elementwise:
             found = self._rewrites[ELEMENTWISE] + found
         if not found:
             return None
-        site = Site(primitive, self._uses.__getitem__, self.existing)
+        arguments = (Site(primitive, self._uses.__getitem__, self.existing), *inputs)
         for function in found:
-            replacement = function(site, *inputs, **params)
+            replacement = function(*arguments, **params) if params else function(*arguments)
             if replacement is not None:
                 return replacement
         return None

@@ -6,7 +6,6 @@ visited in turn, as are those of a call's body.
 """
 
 from collections.abc import Callable, Hashable, Sequence
-from operator import attrgetter
 from typing import Any
 
 import numpy as np
@@ -17,11 +16,10 @@ from irc.core.effects import Effect
 from irc.core.graph import Graph, interpret, placeholder, renewed
 from irc.core.primitive import ALIAS, SIZES, ZERO, Primitive
 from irc.core.scope import Scope
-from irc.core.tensor import Equation, NDArray, Tensor, Typed, constant, dims_in
-from irc.dims import Dim
+from irc.core.tensor import Equation, NDArray, Tensor, Typed, constant, dims_in, serial_of
+from irc.dims import Dim, same_shape
 
 _LARGEST_HASHED = 4096  # bytes of a constant; a larger one is known by its memory
-_serial = attrgetter("serial")
 
 
 def array_key(array: NDArray) -> Hashable:
@@ -55,8 +53,8 @@ def value_key(value: Any) -> Hashable:
 
 def _equation_key(primitive: Primitive, inputs: Sequence[Tensor], params: Any) -> Hashable:
     if not params:
-        return (primitive, *map(_serial, inputs))
-    return (primitive, *map(_serial, inputs), *params, *map(value_key, params.values()))
+        return (primitive, *map(serial_of, inputs))
+    return (primitive, *map(serial_of, inputs), *params, *map(value_key, params.values()))
 
 
 # A key may hold addresses, so its parameters must live as long as it does. Most entries are a
@@ -78,7 +76,9 @@ class Simplifier:
     def transform(self, graph: Graph) -> Graph:
         with Scope(detached=True) as scope:
             inputs = list(map(placeholder, renewed(graph.inputs)))
-            return scope.close(inputs, self.run(graph, inputs))[0]
+            outputs = self.run(graph, inputs)
+            self._known = [{}]  # closing needs memory too
+            return scope.close(inputs, outputs)[0]
 
     def run(self, graph: Graph, args: Sequence[Tensor]) -> list[Tensor]:
         # The table keeps every result anyway, so there is no use in working out when to drop one.
@@ -123,7 +123,7 @@ class Simplifier:
             if key in table:
                 return _results_in(table[key])
         scope = Scope()
-        if isinstance(primitive, HigherOrder):
+        if primitive.multiple and isinstance(primitive, HigherOrder):  # the first test is quicker
             results = primitive.walk(self, inputs, params)
         elif (replacement := self._rewritten(primitive, inputs, params)) is not None:
             results = self.inline(replacement if primitive.multiple else [replacement], scope)
@@ -179,7 +179,10 @@ class Simplifier:
 
 
 def _are_known(tensors: Sequence[Tensor]) -> bool:
-    return not [x for x in tensors if x.value is None]
+    for x in tensors:  # noqa: SIM110 (a generator costs more than the test)
+        if x.value is None:
+            return False
+    return True
 
 
 def _keeps_its_type(equation: Equation, inputs: Sequence[Tensor]) -> bool:
@@ -187,9 +190,11 @@ def _keeps_its_type(equation: Equation, inputs: Sequence[Tensor]) -> bool:
     if equation.sources or not equation.is_plain or equation.primitive.rebuild:
         return False
     for new, old in zip(inputs, equation.inputs, strict=True):
-        if Dim in map(type, old.shape + new.shape) or new.dtype != old.dtype:
+        if Dim in map(type, old.shape) or new.dtype != old.dtype:
             return False
-        if new.shape != old.shape or (new.equation and new.equation.primitive in (ZERO, SIZES)):
+        if new.shape is not old.shape and not same_shape(new.shape, old.shape):
+            return False
+        if new.equation and new.equation.primitive in (ZERO, SIZES):
             return False
     return not _are_known(inputs)
 

@@ -11,7 +11,7 @@ from irc import core
 from irc.core import Tensor
 from irc.core.graph import Graph
 from irc.core.primitives.shapes import RESHAPE
-from irc.core.tensor import Equation
+from irc.core.tensor import Equation, serial_of
 from irc.transforms.optimize.estimates import byte_size
 from irc.transforms.optimize.rewriter import operands
 from irc.transforms.remat.copies import Copier
@@ -78,10 +78,10 @@ class _Finder:
             x.equation for e in cone for x in e.inputs if x.equation and x.equation not in cone
         ]
         needs += [e for x in freed for e in self.readers[x] if e in self.forward]
-        last = self._end_of_chain(max(needs, key=_serial))
+        last = self._end_of_chain(max(needs, key=serial_of))
         is_in_time = all(last.serial < e.serial for e in self.readers[result])
         return (
-            _Slope(result, sorted(cone, key=_serial), last)
+            _Slope(result, sorted(cone, key=serial_of), last)
             if is_in_time and len(last.outputs) == 1
             else None
         )
@@ -93,10 +93,6 @@ class _Finder:
                 break
             (equation,) = readers
         return equation
-
-
-def _serial(equation: Equation) -> int:
-    return equation.serial
 
 
 def compute_slopes_early(graph: Graph) -> Graph:

@@ -104,7 +104,28 @@ def test_other_opsets(agrees, opset, rows):
 
 @pytest.mark.parametrize("opset", [17, 20])
 def test_an_attribute_that_became_an_input(agrees, opset):
-    agrees(lambda x: DFT(x), [X.reshape(1, 3, 2)], opset=opset)
+    model = agrees(
+        lambda x: DFT(x), [Spec("float32", [1, "n", 2])], [X.reshape(1, 3, 2)], opset=opset
+    )
+    (node,) = [node for node in model.graph.node if node.op_type == "DFT"]
+    assert len(node.input) == (3 if opset >= 20 else 1)
+
+
+def test_an_element_type_raises_the_opset_of_nodes_before_it():
+    specs = [Spec("float32", [1, "n", 2]), Spec("int4", [2])]
+    model = to_model(stage(lambda x, levels: DFT(x) * core.cast(levels, "float32"), specs))
+    assert model.opset_import[0].version == 21
+    onnx.checker.check_model(model, full_check=True)
+    assert [len(node.input) for node in model.graph.node if node.op_type == "DFT"] == [3]
+
+
+def test_nodes_that_are_serialized_in_several_pieces(agrees):
+    def f(x):
+        for _ in range(1100):
+            x = core.sin(x)
+        return x
+
+    assert len(agrees(f, [X]).graph.node) == 1100
 
 
 def test_opsets_of_the_version_converter(agrees):

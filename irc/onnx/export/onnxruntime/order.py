@@ -9,30 +9,25 @@ Here the same search is run once beforehand. That lists the early results last, 
 takes them first and frees their operands.
 """
 
-from collections.abc import Iterator
-
 from irc.onnx.export.nodes import Node, Region
 
 
-def _regions(node: Node) -> list[Region]:
-    return [value for value in node.attributes.values() if isinstance(value, Region)]
-
-
-def _reads(node: Node) -> Iterator[int]:
-    yield from (x.key for x in node.inputs if x)
-    for region in _regions(node):
-        for inner in region.nodes:
-            yield from _reads(inner)
+def _reads(node: Node) -> list[int]:
+    keys = [x.key for x in node.inputs if x]
+    for value in node.attributes.values():
+        if isinstance(value, Region):
+            keys += (key for inner in value.nodes for key in _reads(inner))
+    return keys
 
 
 def _joins_scalars(node: Node) -> bool:
-    return all(x is not None and x.shape == () for x in node.inputs)
+    return not [x for x in node.inputs if x is None or x.shape != ()]
 
 
 def arrange(region: Region) -> None:
     nodes = region.nodes
     position_of = {y.key: k for k, node in enumerate(nodes) for y in node.outputs}
-    makers = [tuple(position_of[k] for k in _reads(node) if k in position_of) for node in nodes]
+    makers = [tuple([position_of[k] for k in _reads(node) if k in position_of]) for node in nodes]
     depths: list[int] = []
     for own in makers:
         depths.append(1 + max(map(depths.__getitem__, own), default=0))
@@ -44,8 +39,10 @@ def arrange(region: Region) -> None:
         k = pending[-1]
         if not entered[k]:
             entered[k] = True
-            key = depths.__getitem__ if _joins_scalars(nodes[k]) else None
-            pending += sorted((maker for maker in makers[k] if not entered[maker]), key=key)
+            waiting = [maker for maker in makers[k] if not entered[maker]]
+            if len(waiting) > 1:
+                waiting.sort(key=depths.__getitem__ if _joins_scalars(nodes[k]) else None)
+            pending += waiting
             continue
         pending.pop()
         if not left[k]:

@@ -93,6 +93,8 @@ def _as_linear(equation: Equation, y: Tensor, known: dict[Tensor, _Linear]) -> _
 
 
 def resampling_as_products(graph: Graph) -> Graph:
+    if graph.primitives.isdisjoint((TAKE, INDEX_ADD)):
+        return graph
     known: dict[Tensor, _Linear] = {}
     for equation in graph.equations:
         results = equation.outputs

@@ -86,14 +86,14 @@ def by_short_rows(emit: OnnxEmitter, primitive: Primitive, x: Wire, row: Wire) -
 def times_sigmoid(emit: OnnxEmitter, primitive: Primitive, a: Wire, b: Wire) -> Wire | None:
     """A sigmoid is written as 1 / (1 + exp(-x)), and a product can take the place of that 1."""
     for factor, gate in ((a, b), (b, a)):
-        maker = emit.makers.get(gate.key)
+        maker = emit.makers[gate.key]
         if maker is None or maker.op_type != "Div" or elements(gate.shape) < LARGE:
             continue
         one, divisor = maker.inputs
         if one is None or divisor is None or one.value is None or one.shape or one.value != 1:
             continue
-        total = emit.makers.get(divisor.key)
-        terms = [emit.makers.get(x.key) for x in total.inputs if x] if total else []
+        total = emit.makers[divisor.key]
+        terms = [emit.makers[x.key] for x in total.inputs if x] if total else []
         if total and total.op_type == "Add" and any(t and t.op_type == "Exp" for t in terms):
             return emit("Div", factor, divisor)
     return None

@@ -38,7 +38,7 @@ def gemm(emit: OnnxEmitter, primitive: Primitive, a: Wire, b: Wire) -> Wire | No
         return None
     operands, flags = [], {}
     for flag, x in (("transA", a), ("transB", b)):
-        maker = emit.makers.get(x.key)
+        maker = emit.makers[x.key]
         if maker and maker.op_type == "Transpose" and (stored := maker.inputs[0]):
             if flag == "transA" and _is_wide(a, b):
                 x = _copied_transpose(emit, stored, a.shape)

@@ -10,12 +10,12 @@ LARGE = 2**15  # elements, from which a few more small nodes cost less than a pa
 
 def sole_maker(emit: OnnxEmitter, x: Wire, *op_types: str) -> Node | None:
     """The node that makes a wire which only the equation at hand reads, if it is of these types."""
-    maker = emit.makers.get(x.key)
+    maker = emit.makers[x.key]
     return maker if maker and maker.op_type in op_types and emit.readers[x.key] == 1 else None
 
 
 def reshaped(emit: OnnxEmitter, x: Wire, shape: Shape) -> Wire:
-    maker = emit.makers.get(x.key)
+    maker = emit.makers[x.key]
     inner = maker.inputs[0] if maker and maker.op_type == "Reshape" else None
     if inner is not None and inner.shape is not None:
         x = inner
