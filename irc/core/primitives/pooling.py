@@ -140,14 +140,16 @@ def _lower_max(emit: Emitter, x: Wire, **geometry: Any) -> Wire:
     return emit.compose(lambda x: reduce_max(patches(x, sliding, dtypes.lowest(x.dtype)), 2), x)
 
 
+def plane_starts(x: Array) -> Array:
+    """Where each plane begins. ONNX counts positions through the whole array."""
+    starts = arange(x.shape[0] * x.shape[1]) * math.prod(x.shape[2:])
+    return reshape(starts, (*x.shape[:2], *(1,) * (x.ndim - 2)))
+
+
 def _lower_positions(emit: Emitter, x: Wire, **geometry: Any) -> Wire:
     sliding = Window(**geometry)
     if not _is_native(x, sliding):
         return emit.compose(lambda x: positions_composed(x, **geometry), x)
-
-    def plane_starts(x: Array) -> Array:
-        starts = arange(x.shape[0] * x.shape[1]) * math.prod(x.shape[2:])
-        return reshape(starts, (*x.shape[:2], *(1,) * len(sliding.kernel)))
 
     _, found = emit.several("MaxPool", (x.dtype, dtypes.INT64), x, **_attributes(sliding))
     return emit("Sub", found, emit.compose(plane_starts, x))

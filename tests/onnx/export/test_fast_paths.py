@@ -26,6 +26,11 @@ def resized(x, axis):
     return core.take(x, AT[0], axis) * weights[0] + core.take(x, AT[1], axis) * weights[1]
 
 
+def pooling_gradient(x):
+    y, pull = irc.vjp(lambda x: core.max_pool(x, (4, 2), strides=(4, 2)), x)
+    return pull(y + 10)[0]
+
+
 def planes(v):
     return v[:6, None, None]
 
@@ -45,6 +50,12 @@ CASES = {
     "rare choice": (lambda x: core.exp(core.where(x == -np.inf, -np.inf, x * x)), "If"),
     "mask": (lambda x: core.where(x > 0, x, 0), "If"),
     "maximum": (lambda x: x.max(3), "If"),
+    "rows of products": (lambda x: (abs(x) * core.exp(-x * x)).sum((2, 3)), "MatMul"),
+    "squares by channel": (lambda x: (x * x).sum((0, 2, 3)), "MatMul"),
+    "all squares": (lambda x: (x * x).sum(), "MatMul"),
+    "squares, channels first": (lambda x: ((y := x.swapaxes(0, 1)) * y).sum((1, 2, 3)), "MatMul"),
+    "positions in tiles": (lambda x: core.max_pool_positions(x, (2, 4), strides=(2, 4)), "Resize"),
+    "tied maxima": (lambda x: pooling_gradient(core.floor(x)), "MaxUnpool"),
     "resize across": (lambda x: resized(x, 3), None),
     "resize down": (lambda x: resized(x, 2), None),
     "resize back": (lambda x: irc.grad(lambda a: (resized(a, 3) ** 2).sum())(x), None),
@@ -73,6 +84,21 @@ def test_fast_path(session, name):
         for given in (x, x[:1], x[:0]):
             want = at_boundary(f, [given], {})
             np.testing.assert_allclose(run(given)[0], want, 2e-5, 1e-5, strict=True)
+
+
+@pytest.mark.parametrize(("sizes", "base"), [((32, 32), 1), ((32, 64), 0), ((16, 32), 0)])
+def test_pooled_positions_scattered_into_other_planes(session, sizes, base):
+    def f(x):
+        at = core.max_pool_positions(x, (2, 2), strides=(2, 2)).reshape(8, 6, -1)
+        planes = core.full((8, 6, sizes[0] * sizes[1]), base, "float32")
+        return core.scatter_along(planes, at, x[:, :, ::2, ::2].reshape(8, 6, -1), 2)
+
+    run = session(to_model(stage(f, [IMAGES])))
+    if sizes[0] < 32:
+        with pytest.raises(Exception, match="out of data bounds"):
+            run(IMAGES)
+    else:
+        np.testing.assert_allclose(run(IMAGES)[0], at_boundary(f, [IMAGES], {}), atol=1e-6)
 
 
 def test_a_product_with_a_sigmoid_is_one_division(session):

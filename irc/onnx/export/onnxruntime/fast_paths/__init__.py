@@ -7,6 +7,7 @@ from irc.onnx.export.onnxruntime.fast_paths import (
     loops,
     masks,
     moves,
+    pooling,
     products,
 )
 
@@ -23,7 +24,10 @@ PORTABLE_FAST_PATHS = (
     convolutions.weight_gradient,
     convolutions.depthwise_input_gradient,
 )
+# These are right for every value themselves, and take a workaround's place.
+AHEAD_OF_WORKAROUNDS = (pooling.positions_in_tiles,)
 FAST_PATHS = (
+    products.row_products,
     masks.rare_choice,
     masks.hidden_rows,
     masks.mask_by_product,
@@ -37,6 +41,7 @@ FAST_PATHS = (
     loops.scan_in_place,
     moves.merged_axes,
     moves.rows_of_a_table,
+    pooling.unpool,
     moves.scatter_across_rows,
     moves.barrier_without_a_copy,
 )

@@ -12,11 +12,12 @@ from irc.dims import Shape
 from irc.dtypes import FLOAT32
 from irc.onnx.export.emitter import OnnxEmitter
 from irc.onnx.export.nodes import Wire
-from irc.onnx.export.onnxruntime.fast_paths.wires import reshaped, sole_maker
+from irc.onnx.export.onnxruntime.fast_paths.wires import LARGE, reshaped, sole_maker
 from irc.onnx.export.target import replaces
-from irc.transforms.optimize.estimates import estimate
+from irc.transforms.optimize.estimates import elements, estimate
 
 _WIDE = 384  # columns
+_LONG_ROW = 1024  # elements
 
 
 def _is_wide(a: Wire, b: Wire) -> bool:
@@ -94,3 +95,25 @@ def leading_sum(
     ones = emit.constant(np.broadcast_to(np.float32(1), rows), FLOAT32)
     total = emit("MatMul", ones, reshaped(emit, x, (rows, math.prod(rest))))
     return reshaped(emit, emit.typed(total, (math.prod(rest),)), (1,) * len(axes) + rest)
+
+
+@replaces(SUM, kinds="f")
+def row_products(
+    emit: OnnxEmitter, primitive: Primitive, x: Wire, *, axes: tuple[int, ...]
+) -> Wire | None:
+    """sum(a * b) along long rows is a stack of dot products, which never writes a * b."""
+    maker = sole_maker(emit, x, "Mul")
+    if not maker or x.dtype != FLOAT32 or elements(x.shape) < LARGE:
+        return None
+    factors = [a for a in maker.inputs if a and a.shape and dims.same_shape(a.shape, x.shape)]
+    start = max((k + 1 for k in range(len(x.shape)) if k not in axes), default=0)
+    if len(factors) != 2 or elements(x.shape[start:]) < _LONG_ROW:
+        return None
+    rows = (math.prod(x.shape[:start]), 1, math.prod(x.shape[start:]))
+    a, b = (reshaped(emit, factor, rows) for factor in factors)
+    products = emit("MatMul", a, emit("Transpose", b, perm=(0, 2, 1)))
+    shape = x.shape[:start] + (1,) * (len(x.shape) - start)
+    total = emit("Reshape", products, emit.int64(shape), allowzero=1)
+    if rest := [axis for axis in axes if axis < start]:
+        return emit("ReduceSum", total, emit.int64(rest), keepdims=1)
+    return total
