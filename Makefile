@@ -46,7 +46,7 @@ compat: .venv/.dev
 	$(BIN)/python tools/check_install.py wheel --lowest
 
 fuzz: .venv/.dev
-	$(BIN)/python tools/fuzz.py
+	OMP_NUM_THREADS=1 OPENBLAS_NUM_THREADS=1 $(BIN)/python tools/fuzz.py
 
 bench: .venv-bench/.installed .venv-mindspore-2.0/.installed
 	.venv-bench/bin/python -m benchmarks

@@ -1,6 +1,6 @@
 """Fuzz the MindIR reader, the text parser, the ONNX importer and the files of training.
 
-    python tools/fuzz.py --count 100000 [--first N] [--seed N] [FILE_OR_FOLDER...]
+    python tools/fuzz.py --count 100000 [--first N] [--seed N] [--jobs N] [FILE_OR_FOLDER...]
 
 A refusal is the only exception allowed, and whatever is accepted must survive every view and
 round trip. The targets `run-*` execute, lower and differentiate what loads. Input number N
@@ -10,8 +10,10 @@ depends only on N, the seed and the corpus. Findings are saved.
 import argparse
 import functools
 import io
+import itertools
 import json
 import math
+import os
 import random
 import subprocess
 import sys
@@ -21,6 +23,7 @@ import traceback
 import warnings
 from collections import Counter
 from collections.abc import Callable, Iterable, Iterator
+from concurrent.futures import ProcessPoolExecutor
 from contextlib import ExitStack, contextmanager
 from pathlib import Path
 from typing import Any
@@ -50,7 +53,7 @@ from irc.support import tree
 from irc.support.array_files import read_arrays
 from irc.support.mapped_arrays import open_arrays
 from irc.training.dataset import checked_dataset
-from irc.training.gradient import grad_model
+from irc.training.gradient import write_gradient
 from irc.training.trainer import Trainer
 from irc.training.write_back import update_weights
 
@@ -224,7 +227,7 @@ def execute(rng: random.Random, path: Path, original: Path) -> bool:
             save(program, lowered, *examples)
         if isinstance(program, Model) and rng.random() < 0.3:
             with may_refuse():
-                grad_model(path, lowered)
+                write_gradient(path, lowered)
         with may_refuse():
             tree.leaves(program(*args))
             return True
@@ -425,15 +428,10 @@ def corpus_files(places: Iterable[Path]) -> list[Path]:
     return [file for file in alone if file.stat().st_size <= LARGEST_SEED_FILE]
 
 
-def main() -> None:
-    parser = argparse.ArgumentParser(description=__doc__.partition("\n")[0])
-    parser.add_argument("corpus", nargs="*", type=Path, help="default: tests/data and generated")
-    parser.add_argument("--count", type=int, default=100_000)
-    parser.add_argument("--first", type=int, default=0, help="the number of the first input")
-    parser.add_argument("--seed", type=int, default=0)
-    parser.add_argument("--target", choices=TARGETS, action="append")
-    parser.add_argument("--findings", type=Path, default=ROOT / "build" / "fuzz")
-    options = parser.parse_args()
+def fuzz(
+    options: argparse.Namespace, numbers: range
+) -> tuple[Counter[tuple[str, str]], Counter[str]]:
+    """The counts of each target's results, and of each kind of finding."""
     if sys.platform == "linux":
         import resource
 
@@ -444,7 +442,7 @@ def main() -> None:
         places = options.corpus or [ROOT / "tests" / "data", ROOT / "generated"]
         fuzzer = Fuzzer(corpus_files(places), Path(scratch))
         targets = options.target or fuzzer.targets
-        for number in range(options.first, options.first + options.count):
+        for number in numbers:
             target, started = targets[number % len(targets)], time.process_time()
             try:
                 accepted = fuzzer.run(random.Random(f"{options.seed}/{number}"), target)
@@ -459,6 +457,25 @@ def main() -> None:
                     saved.parent.mkdir(parents=True, exist_ok=True)
                     saved.write_bytes(fuzzer.last)
                     print(f"{saved}: {kind}: {str(error)[:160]!r}", flush=True)
+    return tally, findings
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__.partition("\n")[0])
+    parser.add_argument("corpus", nargs="*", type=Path, help="default: tests/data and generated")
+    parser.add_argument("--count", type=int, default=100_000)
+    parser.add_argument("--first", type=int, default=0, help="the number of the first input")
+    parser.add_argument("--seed", type=int, default=0)
+    parser.add_argument("--target", choices=TARGETS, action="append")
+    parser.add_argument("--findings", type=Path, default=ROOT / "build" / "fuzz")
+    parser.add_argument("--jobs", type=int, default=os.cpu_count(), help="processes")
+    options = parser.parse_args()
+    ends = [options.first + options.count * k // options.jobs for k in range(options.jobs + 1)]
+    shares = itertools.starmap(range, itertools.pairwise(ends))
+    with ProcessPoolExecutor(options.jobs) as pool:
+        results = list(pool.map(functools.partial(fuzz, options), shares))
+    tally = sum((own for own, _ in results), Counter[tuple[str, str]]())
+    findings = sum((own for _, own in results), Counter[str]())
     for (target, result), count in sorted(tally.items()):
         print(f"{target:15}{result:9}{count:9,}")
     print(f"{options.count:,} inputs, {findings.total()} findings of {len(findings)} kinds")
