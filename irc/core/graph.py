@@ -141,7 +141,8 @@ def interpret(
     steps = zip(graph.walk(), graph.released if drops else itertools.repeat(()), strict=False)
     for equation, released in progress.tracked(steps, count, "transforming"):
         inputs = [values[x.serial] if x.value is None else lift(x) for x in equation.inputs]
-        define(equation.outputs, step(equation, inputs, params_with(equation, sizes)))
+        params = params_with(equation, sizes) if equation.sources else equation.params
+        define(equation.outputs, step(equation, inputs, params))
         for tensor in released:
             del values[tensor.serial]
     return [values[x.serial] if x.value is None else lift(x) for x in graph.outputs]

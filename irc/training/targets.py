@@ -86,7 +86,8 @@ def choose_targets(
         if pattern in inputs and pattern not in floats:
             dtype = inputs[pattern].dtype
             raise ArgumentError(f"the input {pattern!r} is {dtype}, so it has no gradient")
-    what, readers = "float weight, input or inner tensor", model.readers
+    what = "float weight, input or inner tensor"
+    readers = model.readers if options.wrt or options.freeze else {}
     named = [k for p in options.wrt for k in matching(p, groups(), "--wrt", what, readers)]
     chosen = list(dict.fromkeys([*(named if named or options.lora else model.trainable), *added]))
     known = [[*chosen, *stored]]

@@ -244,8 +244,10 @@ class _Splitter(Simplifier):
 
 def _has_complex(graph: Graph) -> bool:
     used = {x.dtype for x in (*graph.inputs, *graph.outputs)}
-    used |= {x.dtype for e in graph.equations for x in e.inputs + e.outputs}
-    higher = [(e.primitive, e.params) for e in graph.equations if e.params]
+    used |= {x.dtype for e in graph.equations for x in e.inputs}
+    several = [e for e in graph.equations if e.primitive.multiple]  # a result may have no reader
+    used |= {y.dtype for e in several for y in e.outputs}
+    higher = ((e.primitive, e.params) for e in several)
     regions = (g for p, params in higher if isinstance(p, HigherOrder) for g in p.regions(params))
     return any(map(dtypes.is_complex, used)) or any(map(_has_complex, regions))
 

@@ -58,6 +58,12 @@ def _compact(array: NDArray) -> NDArray:
     return piece
 
 
+def _use_counts(graph: Graph) -> dict[int, int]:
+    """By serial number. A plain dict is quicker to update than a Counter."""
+    operands = [x.serial for equation in graph.equations for x in equation.inputs]
+    return dict(Counter(operands + [y.serial for y in graph.outputs]))
+
+
 class OnnxEmitter:
     def __init__(self, opset: int, target: Target) -> None:
         self.opset, self.target = opset, target
@@ -92,13 +98,19 @@ class OnnxEmitter:
         self, op_type: str, types: Sequence[DType], *inputs: Any, **attributes: Any
     ) -> list[Wire]:
         """A node whose dtypes are left as they are."""
+        return self.add(op_type, types, inputs, attributes)
+
+    def add(
+        self, op_type: str, types: Sequence[DType], inputs: Any, attributes: dict[str, Any]
+    ) -> list[Wire]:
+        """`node`, for a caller that has the arguments packed. It may change the attributes."""
         op_type, inputs, attributes = in_opset(self, op_type, inputs, attributes)
         key = (op_type, *[x and x.key for x in inputs], len(types))
         if attributes:
             key += (*attributes, *map(value_key, attributes.values()))
         outputs = self._known.get(key)
         if outputs is None:
-            outputs = self._known[key] = tuple([self.wire(dtype) for dtype in types])
+            outputs = self._known[key] = tuple(map(self.wire, types))
             name = attributes.pop("name", "")
             node = Node(op_type, inputs, outputs, attributes or _NO_ATTRIBUTES, name)
             self.makers[outputs[0].key] = node
@@ -112,15 +124,20 @@ class OnnxEmitter:
 
     def __call__(self, op_type: str, *inputs: Any, **attributes: Any) -> Wire:
         dtype = _result_dtype(op_type, inputs, attributes)
-        return self.several(op_type, [dtype], *inputs, **attributes)[0]
+        return self._legal(op_type, [dtype], inputs, attributes)[0]
 
     def several(
         self, op_type: str, types: Sequence[DType], *inputs: Any, **attributes: Any
     ) -> list[Wire]:
+        return self._legal(op_type, types, inputs, attributes)
+
+    def _legal(
+        self, op_type: str, types: Sequence[DType], inputs: Any, attributes: dict[str, Any]
+    ) -> list[Wire]:
         if not dtypes.NATIVE.issuperset([*types, *[x.dtype for x in inputs if x]]):
             return narrow_types.in_carriers(self, op_type, types, inputs, attributes)
         if self.target.legalize is None:
-            return self.node(op_type, types, *inputs, **attributes)
+            return self.add(op_type, types, inputs, attributes)
         return self.target.legalize(self, op_type, types, inputs, attributes)
 
     def constant(self, value: Any, dtype: DType) -> Wire:
@@ -243,8 +260,7 @@ class OnnxEmitter:
     def lower(self, graph: Graph, args: Sequence[Wire]) -> list[Wire]:
         """Emit a graph of primitives, applied to wires."""
         wires = {x.serial: self.typed(w, x.shape) for x, w in zip(graph.inputs, args, strict=True)}
-        uses = Counter(y.serial for y in graph.outputs)
-        uses.update([x.serial for equation in graph.equations for x in equation.inputs])
+        uses = _use_counts(graph)
         for wire in args:
             self.readers[wire.key] += 1
 
@@ -263,7 +279,7 @@ class OnnxEmitter:
                 if wire.shape is None and wire.key >= first_new:  # which spares a second Wire
                     wire.shape = x.shape
                 wires[x.serial] = self.typed(wire, x.shape)
-                self.readers[wire.key] += uses[x.serial]
+                self.readers[wire.key] += uses.get(x.serial, 0)
         return list(map(read, graph.outputs))
 
     def compose(self, function: Callable[..., Any], *inputs: Any) -> Any:

@@ -37,6 +37,10 @@ def barriers(
 
     Where the gradient `passes_quantizers`, those nodes are listed that lose the levels instead.
     """
+    graphs = [model.graph, *(function.body for function in model.functions.values())]
+    every_node = (node for graph in graphs for node in graph.all_nodes())
+    if not (stepwise or passes_quantizers or any(map(straight_through.quantizes, every_node))):
+        return ""
     findings, with_levels = {}, set[str]()
     for graph, nodes in _ways(model, model.graph, set(sources), set(sinks), stops):
         for node in nodes:

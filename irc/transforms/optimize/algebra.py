@@ -27,6 +27,7 @@ from irc.core.primitives.shapes import BROADCAST, PAD, RESHAPE, SLICE, TRANSPOSE
 from irc.core.tensor import constant
 from irc.dims import Shape, same
 from irc.transforms.optimize.rewriter import (
+    CONSTANT,
     ELEMENTWISE,
     Site,
     filling,
@@ -54,7 +55,7 @@ def _unspread(x: Tensor) -> Tensor:
     return x
 
 
-@rewrite(ELEMENTWISE)
+@rewrite(ELEMENTWISE, after=(BROADCAST, RESHAPE, CONSTANT))
 def broadcast_last(site: Site, *xs: Tensor, **params: Any) -> Array:
     """f(broadcast(x), y) -> broadcast(f(x, y))."""
     for x in xs:
@@ -63,11 +64,9 @@ def broadcast_last(site: Site, *xs: Tensor, **params: Any) -> Array:
     return None
 
 
-@rewrite(ADD, SUB, MUL, DIV, POW, AND, OR)
+@rewrite(ADD, SUB, MUL, DIV, POW, AND, OR, after=(CONSTANT,))
 def neutral_operand(site: Site, x: Tensor, y: Tensor) -> Array:
     """x + 0, 0 + x, x - 0, x * 1, 1 * x, x / 1, x ** 1, x and True, x or False -> x."""
-    if x.value is None and y.value is None:
-        return None
     neutral = 0 if site.primitive in (ADD, SUB, OR) else 1
     if filling(y) == neutral:
         return _spread(x, y)
@@ -81,13 +80,13 @@ def square_by_product(site: Site, x: Tensor, y: Tensor) -> Array:
     return _spread(x * x, y) if filling(y) == 2 else None
 
 
-@rewrite(NEG, NOT)
+@rewrite(NEG, NOT, after=(NEG, NOT))
 def double_negation(site: Site, x: Tensor) -> Array:
     """-(-x), not not x -> x."""
     return inner[0] if (inner := operands(x, site.primitive)) else None
 
 
-@rewrite(ADD, SUB)
+@rewrite(ADD, SUB, after=(NEG,))
 def negated_term(site: Site, x: Tensor, y: Tensor) -> Array:
     """x + -y -> x - y; -x + y -> y - x; x - -y -> x + y."""
     adds = site.primitive is ADD
@@ -184,7 +183,7 @@ def _padded_axis(x: Tensor) -> int | None:
     return axes[0] if len(axes) == 1 else None
 
 
-@rewrite(ADD)
+@rewrite(ADD, after=(PAD,))
 def adjoining_pads(site: Site, x: Tensor, y: Tensor) -> Array:
     """pad(a) + pad(b) -> pad(concat(a, b)), where b starts as a ends: the gradient of a split."""
     axis = _padded_axis(x)

@@ -35,7 +35,7 @@ def _scaled(x: Tensor) -> tuple[Tensor, ...]:
     return ()
 
 
-@rewrite(MUL)
+@rewrite(MUL, after=(MUL,))
 def constants_last(site: Site, x: Tensor, y: Tensor) -> Tensor | None:
     """(a * c) * y -> (a * y) * c, to meet other constants; (a * c) ** 2 -> a ** 2 * c ** 2."""
     if x is y:
@@ -49,7 +49,7 @@ def constants_last(site: Site, x: Tensor, y: Tensor) -> Tensor | None:
     return None
 
 
-@rewrite(NEG)
+@rewrite(NEG, after=(MUL,))
 def negated_constant(site: Site, x: Tensor) -> Tensor | None:
     """-(a * c) -> a * -c."""
     return pair[0] * -pair[1] if (pair := _scaled(x)) and site.alone(x) else None
@@ -63,7 +63,7 @@ def _doubled(site: Site, x: Tensor) -> Tensor | None:
     return large * (small * 2) if elements(small.shape) < elements(x.shape) else None
 
 
-@rewrite(ADD)
+@rewrite(ADD, after=(MUL,))
 def repeated_term(site: Site, x: Tensor, y: Tensor) -> Tensor | None:
     """(r + a * k) + a * k -> r + a * (2 k), as in the gradient of a square."""
     if x is y:
@@ -92,7 +92,7 @@ def _without(site: Site, product: Tensor, factor: Tensor, depth: int = 4) -> Ten
     return None
 
 
-@rewrite(ADD)
+@rewrite(ADD, after=(MUL,))
 def slope_of_a_gated_value(site: Site, x: Tensor, y: Tensor) -> Tensor | None:
     """d * gate + d * rest -> d * (gate + rest), as in the gradients of GELU and SiLU."""
     for first, second in ((x, y), (y, x)):
@@ -110,7 +110,7 @@ def _factors(x: Tensor, depth: int = 2) -> list[Tensor]:
     return [factor for part in pair for factor in _factors(part, depth - 1)] or [x]
 
 
-@rewrite(ADD)
+@rewrite(ADD, after=(core.sigmoid.primitive,))
 def slope_of_silu(site: Site, gate: Tensor, rest: Tensor) -> Tensor | None:
     """With s = sigmoid(x): s + x * s * (1 - s) -> (x - x * s + 1) * s, where x * s exists."""
     if not (inner := operands(gate, core.sigmoid.primitive)) or not _is_large(gate):

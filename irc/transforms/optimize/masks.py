@@ -134,7 +134,7 @@ def _existing_transpose(site: Site, x: Tensor) -> Tensor | None:
     return found[0] if perm == tuple(range(x.ndim)) else site.existing(TRANSPOSE, *found, perm=perm)
 
 
-@rewrite(SUB)
+@rewrite(SUB, after=(SUM,))
 def row_sums_from_the_output(site: Site, dp: Tensor, total: Tensor) -> Tensor | None:
     """With dp = do @ v.T: dp - sum(p * dp) -> [do, -sum(do * (p @ v))] @ [v, 1].T.
 

@@ -10,18 +10,10 @@ from irc.core.tensor import Equation, Tensor, Type, dims_in, substituted
 
 
 def prune(graph: Graph) -> Graph:
-    if _is_all_needed(graph):
+    """Takes a graph that a scope has closed, where only control flow can hide what is unneeded."""
+    if not any(isinstance(primitive, HigherOrder) for primitive in graph.primitives):
         return graph
     return _Pruner().pruned(graph, [True] * len(graph.inputs), [True] * len(graph.outputs))
-
-
-def _is_all_needed(graph: Graph) -> bool:
-    """Whether each equation has one result, and something reads it."""
-    if any(isinstance(primitive, HigherOrder) for primitive in graph.primitives):
-        return False
-    read = {x.serial for equation in graph.equations for x in equation.inputs}
-    read.update(y.serial for y in graph.outputs)
-    return all(len(ys := e.outputs) == 1 and ys[0].serial in read for e in graph.equations)
 
 
 class _Pruner:

@@ -27,7 +27,7 @@ def no_stop_gradient(site: Site, x: Tensor) -> Array:
     return x
 
 
-@rewrite(ADD)
+@rewrite(ADD, after=(RESHAPE,))
 def bias_before_reshape(site: Site, x: Tensor, y: Tensor) -> Array:
     """reshape(a @ b) + bias -> reshape(a @ b + bias), which is one Gemm."""
     for shaped, bias in ((x, y), (y, x)):
@@ -40,7 +40,7 @@ def bias_before_reshape(site: Site, x: Tensor, y: Tensor) -> Array:
     return None
 
 
-@rewrite(TRANSPOSE)
+@rewrite(TRANSPOSE, after=(MATMUL,))
 def transposed_product(site: Site, x: Tensor, *, perm: tuple[int, ...]) -> Array:
     """(a @ b).T -> b.T @ a.T, whose operands are read as they lie."""
     if x.ndim == 2 and (factors := operands(x, MATMUL)) and site.alone(x):
@@ -75,7 +75,7 @@ def _negated(site: Site, x: Tensor) -> Array:
     return None
 
 
-@rewrite(ADD, SUB)
+@rewrite(ADD, SUB, after=(SCATTER,))
 def scatter_into_dense(site: Site, x: Tensor, y: Tensor) -> Array:
     """scatter(0, i, u) + y -> scatter(y, i, u), and so for a y that is cheap to negate."""
     adds = site.primitive is ADD
@@ -87,7 +87,7 @@ def scatter_into_dense(site: Site, x: Tensor, y: Tensor) -> Array:
     return None
 
 
-@rewrite(ADD)
+@rewrite(ADD, after=(INDEX_ADD,))
 def rows_into_dense(site: Site, x: Tensor, y: Tensor) -> Tensor | None:
     """index_add(i, u) + y -> scatter(y, i, u), for few rows of a table that is read twice."""
     for sparse, dense in ((x, y), (y, x)):
@@ -146,7 +146,7 @@ def _without_padding(padded: Tensor, partner: Tensor) -> tuple[Tensor, Tensor]:
     return _as_rows(inner), _as_rows(kept)
 
 
-@rewrite(MATMUL)
+@rewrite(MATMUL, after=(PAD, RESHAPE, TRANSPOSE))
 def pad_after_product(site: Site, a: Tensor, b: Tensor) -> Tensor | None:
     """pad(u) @ b -> pad(u @ b) and a.T @ pad(u) -> a[rows].T @ u, as in a slice's gradient."""
     if a.ndim != 2 or b.ndim != 2:
@@ -165,7 +165,7 @@ def pad_after_product(site: Site, a: Tensor, b: Tensor) -> Tensor | None:
     return None
 
 
-@rewrite(MUL)
+@rewrite(MUL, after=(LAYER_NORM,))
 def normalized_again(site: Site, centered: Tensor, scale: Tensor) -> Tensor | None:
     """(x - mean) * inverse_std -> y, of a layer normalization that neither scales nor shifts."""
     found, terms = operands(scale, LAYER_NORM), operands(centered, SUB)

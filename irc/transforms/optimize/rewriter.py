@@ -15,6 +15,8 @@ from irc.core.tensor import Equation, Tensor
 from irc.transforms.optimize.simplify import Simplifier
 
 ELEMENTWISE = None  # stands for every primitive that works element by element
+CONSTANT = "constant"  # stands for the maker of an operand that holds an array
+Maker = Primitive | str | None
 _LARGEST_SEARCHED = 4096  # elements
 
 
@@ -33,17 +35,30 @@ class Site(NamedTuple):
 class Rewrite(NamedTuple):
     primitives: tuple[Primitive | None, ...]
     function: Callable[..., Any]
+    after: tuple[Maker, ...]
 
 
-def rewrite(*primitives: Primitive | None) -> Callable[[Callable[..., Any]], Rewrite]:
-    """Make a rewrite of these primitives."""
-    return lambda function: Rewrite(primitives, function)
+def rewrite(
+    *primitives: Primitive | None, after: tuple[Maker, ...] = ()
+) -> Callable[[Callable[..., Any]], Rewrite]:
+    """Make a rewrite of these primitives.
+
+    With `after`, it is tried only where one of those makes an operand. That saves time on the
+    primitives that a large graph is full of.
+    """
+    return lambda function: Rewrite(primitives, function, after)
 
 
 def operands(x: Tensor, *primitives: Primitive) -> tuple[Tensor, ...]:
     """The operands of x's equation if its primitive is one of these, or else nothing."""
     equation = x.equation
     return equation.inputs if equation and equation.primitive in primitives else ()
+
+
+def _maker(x: Tensor) -> Maker:
+    if x.value is not None:
+        return CONSTANT
+    return x.equation.primitive if x.equation else None
 
 
 def parameters(x: Tensor) -> dict[str, Any]:
@@ -68,10 +83,11 @@ class Rewriter(Simplifier):
     def __init__(self, rewrites: Iterable[Rewrite], *, counts_readers: bool = True) -> None:
         super().__init__()
         self._counts_readers = counts_readers
-        self._rewrites: dict[Primitive | None, list[Callable[..., Any]]] = defaultdict(list)
-        for primitives, function in rewrites:
-            for primitive in primitives:
-                self._rewrites[primitive].append(function)
+        self._rewrites: dict[Primitive | None, list[Rewrite]] = defaultdict(list)
+        for one in rewrites:
+            for primitive in one.primitives:
+                self._rewrites[primitive].append(one)
+        self._candidates: dict[tuple[Maker, ...], list[Callable[..., Any]]] = {}
         self._uses: Counter[Tensor] = Counter()
         self._current: Counter[Tensor] = Counter()
 
@@ -109,9 +125,14 @@ class Rewriter(Simplifier):
             self._uses = Counter()
 
     def rewrite(self, primitive: Primitive, inputs: list[Tensor], params: dict[str, Any]) -> Any:
-        found = self._rewrites[primitive]
-        if primitive.elementwise:
-            found = self._rewrites[ELEMENTWISE] + found
+        key = (primitive, *map(_maker, inputs))
+        if (found := self._candidates.get(key)) is None:
+            general = self._rewrites[ELEMENTWISE] if primitive.elementwise else []
+            found = self._candidates[key] = [
+                one.function
+                for one in general + self._rewrites[primitive]
+                if not one.after or any(maker in one.after for maker in key[1:])
+            ]
         if not found:
             return None
         arguments = (Site(primitive, self._uses.__getitem__, self.existing), *inputs)

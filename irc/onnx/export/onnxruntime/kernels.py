@@ -71,7 +71,7 @@ def legalize(
     kernels = KERNELS.get(op_type)
     data = _DATA.get(op_type, range(len(inputs)))
     if kernels is None or (dtype := inputs[data[0]].dtype) in kernels:
-        return emit.node(op_type, dtypes, *inputs, **attributes)
+        return emit.add(op_type, dtypes, inputs, attributes)
     if dtype == BOOL and op_type in _ON_BOOLS and len(inputs) == 2:
         return [emit.plain(_ON_BOOLS[op_type], *inputs)]
     wide = _carrier(op_type, dtype)
