@@ -5,7 +5,7 @@ Most pay only where an intermediate result has no other reader. Sums may be adde
 
 import math
 
-from irc import core, dims
+from irc import core, dims, dtypes
 from irc.core import Array, Tensor
 from irc.core.primitives.elementwise import (
     ADD,
@@ -63,6 +63,32 @@ def sum_of_scattered(site: Site, x: Tensor, *, axes: tuple[int, ...]) -> Array:
     if (sparse := _scattered(x)) and parameters(x)["axis"] in axes and not site.alone(x):
         return core.reduce_sum(sparse[1], axes, keepdims=True)
     return None
+
+
+_LONGEST_SUM = 2**18  # elements
+_SHORTEST_STAGE = 64
+_BLOCK = 1024
+
+
+@rewrite(SUM)
+def long_sum_in_stages(site: Site, x: Tensor, *, axes: tuple[int, ...]) -> Tensor | None:
+    """sum(x) -> sum(sum(blocks of x)), over the last axes, where NumPy adds pairwise too.
+
+    A runtime keeps a few running totals, which are off by a percent after millions of terms.
+    """
+    start = max((k + 1 for k in range(x.ndim) if k not in axes), default=0)
+    if x.dtype != dtypes.FLOAT32 or elements(x.shape[start:]) <= _LONGEST_SUM:
+        return None
+    inner = next(k for k in range(start, x.ndim + 1) if elements(x.shape[k:]) <= _LONGEST_SUM)
+    if elements(x.shape[inner:]) >= _SHORTEST_STAGE:
+        return SUM(SUM(x, axes=tuple(range(inner, x.ndim))), axes=axes)
+    leading, length = x.shape[: inner - 1], math.prod(x.shape[inner - 1 :])
+    blocks = (length + _BLOCK - 1) // _BLOCK
+    widths = [*[(0, 0)] * len(leading), (0, blocks * _BLOCK - length)]
+    padded = core.pad(core.reshape(x, (*leading, length)), widths)
+    partial = core.reduce_sum(core.reshape(padded, (*leading, blocks, _BLOCK)), -1)
+    total = SUM(partial, axes=tuple(k for k in axes if k < inner))
+    return core.reshape(total, SUM.infer(x, axes=axes).shape)
 
 
 def _negated(site: Site, x: Tensor) -> Array:
@@ -194,6 +220,7 @@ REGROUPINGS = [
     bias_before_reshape,
     transposed_product,
     sum_of_scattered,
+    long_sum_in_stages,
     scatter_into_dense,
     rows_into_dense,
     slice_before_product,

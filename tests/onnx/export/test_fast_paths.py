@@ -200,3 +200,21 @@ def test_onnxruntime_finishes_the_last_layer_first(tmp_path):
         nodes = [event["args"] for event in json.load(file) if event["cat"] == "Node"]
     shapes = [node["output_type_shape"][0]["float"] for node in nodes if node["op_name"] == "Gemm"]
     assert shapes[-7:] == [[6, 7], [2, 6], [5, 6], [2, 5], [4, 5], [2, 4], [3, 4]]
+
+
+@pytest.mark.parametrize(
+    ("shape", "axes"),
+    [
+        ((6000, 768), None),
+        ((4_000_037,), None),
+        ((2, 1_000_003, 3), (1, 2)),
+        ((3, 2, 1200, 1000), (0, 2, 3)),
+    ],
+)
+@pytest.mark.parametrize("is_known", [True, False])
+def test_a_sum_of_millions_of_terms_does_not_drift(session, shape, axes, is_known):
+    x = np.full(shape, 0.3, "float32")
+    spec = Spec("float32", shape if is_known or len(shape) < 3 else ["n", *shape[1:]])
+    run = session(to_model(stage(lambda x: [x.sum(axes), (x * x).sum(axes)], [spec])))
+    for got, terms in zip(run(x), (x, x * x), strict=True):
+        np.testing.assert_allclose(got, terms.sum(axes, "float64"), 1e-4)
