@@ -9,6 +9,11 @@ from irc.support.files import library_folder
 from tests.ops.test_samples import flat, has_half_form, is_inexact, samples
 
 STEP = 1e-6
+# A refusal by one of these would be a regression, and not an operator's choice.
+ALWAYS_COMPLEX = {
+    *("Add", "Sub", "Mul", "RealDiv", "Neg", "Square", "Sqrt", "Exp", "Log", "Sin", "Cos", "Tanh"),
+    *("MatMul", "BatchMatMul", "ReduceSum", "ReduceMean", "Reshape", "Transpose", "Concat"),
+}
 
 
 @pytest.fixture(scope="module")
@@ -38,6 +43,7 @@ def test_complex_inputs_are_refused_or_match_finite_differences(name, sample, co
         seeds = [complex_like(rng, y) if y.dtype.kind == "c" else np.ones_like(y) for y in outs]
         gradients = pull([s if is_inexact(s) else None for s in seeds])
     except irc.Error:
+        assert name not in ALWAYS_COMPLEX
         return
 
     def moved(step):
