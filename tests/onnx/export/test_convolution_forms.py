@@ -99,7 +99,7 @@ def inverted(w, x):
 
 
 NETWORKS = {
-    residual: [(32, 32, 3, 3), (32, 32, 3, 3), (64, 32, 3, 3), (64, 64, 1, 1)],
+    residual: [(48, 32, 3, 3), (32, 48, 3, 3), (64, 32, 3, 3), (64, 64, 1, 1)],
     inverted: [(64, 32, 1, 1), (64, 1, 3, 3), (32, 64, 1, 1)],
 }
 
@@ -154,9 +154,14 @@ def test_the_thin_side_of_large_planes_is_unfolded(session, normal, outputs, kep
     assert_near(session(to_model(staged))(*narrow)[0], irc.grad(loss)(x, w))
 
 
-def test_small_and_wide_convolutions_stay_direct():
+def test_small_thin_and_float64_convolutions_stay_direct():
     def f(x, w):
         return fused.relu(core.conv(x, w))
 
-    for dtype, x in (("float32", [1, 16, 5, 5]), ("float64", [8, 16, 32, 32])):
-        assert counts(fast(f, Spec(dtype, x), Spec(dtype, [16, 16, 3, 3])))["CoreConv"] == 1
+    for dtype, x in (
+        ("float32", [1, 48, 5, 5]),
+        ("float32", [8, 32, 16, 16]),
+        ("float64", [8, 64, 16, 16]),
+    ):
+        w = Spec(dtype, [x[1], x[1], 3, 3])
+        assert counts(fast(f, Spec(dtype, x), w))["CoreConv"] == 1

@@ -31,7 +31,7 @@ from irc.transforms.optimize.rewriter import Site, rewrite
 
 _AS_GIVEN: Layout = (0, 1, 2, 3)
 _FEW_CHANNELS = 16  # below it, products are too thin to pay for moving the pixels
-_MANY_CHANNELS = 48  # below it, that holds on large planes too
+_MANY_CHANNELS = 48  # below it, that holds on large planes, or if both sides are
 _LARGE_PLANE = 1024  # pixels
 _LEAST_WORK = 2**20  # multiplications, below which one node beats a dozen
 _LEAST_DEPTHWISE_WORK = 2**16
@@ -134,7 +134,9 @@ def _choose(layer: Layer, given: Layout | None, usual: Layout) -> tuple[Form, La
         return pointwise.ChannelsFirst, CHANNELS_FIRST
     if is_tiling and all(dims.same(n % k, 0) for n, k in zip(layer.sizes, kernel, strict=True)):
         return pointwise.Patches, _AS_GIVEN
-    if is_thin:
+    # Of a thin layer on large planes only the filters' gradient gets here, which gains sooner.
+    enough = 2 * _FEW_CHANNELS if layer.is_thin_and_large else _MANY_CHANNELS
+    if is_thin or max(layer.inputs, layer.outputs) < enough:
         return None
     return winograd if _winograd_pays(layer) else columns, PIXELS_FIRST
 
